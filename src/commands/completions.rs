@@ -1,0 +1,69 @@
+//! Shell completion. The scripts call zklock back, which completes lock paths from ZooKeeper.
+
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
+use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
+
+use crate::cli::{Cli, Connection, Shell};
+use crate::clock::Moment;
+use crate::exit::{Exit, Status};
+use crate::lock::walk;
+use crate::schedule::RECORDS_SUFFIX;
+use crate::zk::{Session, path};
+use crate::{config, report};
+
+const VARIABLE: &str = "_ZKLOCK_COMPLETE";
+
+/// A prompt must not stall.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub fn print_script(shell: Shell) -> Result<Exit> {
+    let completer: &dyn EnvCompleter = match shell {
+        Shell::Bash => &Bash,
+        Shell::Zsh => &Zsh,
+        Shell::Fish => &Fish,
+    };
+    let mut script = vec![];
+    completer.write_registration(VARIABLE, "zklock", "zklock", "zklock", &mut script)?;
+    report::print(&String::from_utf8(script)?)?;
+    Ok(Status::Success.into())
+}
+
+/// Answers and exits if a shell is asking.
+pub fn complete_if_asked() {
+    let with_paths = |argument: clap::Arg| match argument.get_id().as_str() {
+        "path" => argument.add(ArgValueCompleter::new(|typed: &OsStr| lock_paths(typed).unwrap_or_default())),
+        _ => argument,
+    };
+    CompleteEnv::with_factory(|| Cli::command().mut_subcommands(|command| command.mut_args(with_paths)))
+        .var(VARIABLE)
+        .complete();
+}
+
+fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
+    crate::log::never_be_verbose();
+    let typed = typed.to_str().map(|typed| if typed.is_empty() { "/" } else { typed })?;
+    let dir = path::clean(typed.get(..=typed.rfind('/')?)?).ok()?;
+    // The line so far follows the first `--`, and may name the servers.
+    let line = Cli::command().ignore_errors(true).try_get_matches_from(std::env::args_os().skip(2)).ok()?;
+    let settings = config::load(&Connection::from_arg_matches(&line).unwrap_or_default(), PATIENCE).ok()?;
+
+    let (mut session, deadline) = (Session::open(&settings), Moment::now() + PATIENCE);
+    session.set_deadline(deadline);
+    let found = session.retry(|session| walk::paths_in(session, &dir, typed));
+    let _ = session.close(deadline);
+
+    // An idle job's lock is gone, and only its records are left.
+    let lock_of =
+        |path: String| path.trim_end_matches('/').strip_suffix(RECORDS_SUFFIX).map(Into::into).unwrap_or(path);
+    let mut paths: Vec<String> = found.ok()?.into_iter().map(lock_of).collect();
+    // bash puts a candidate on the line unquoted.
+    paths.retain(|path| path.starts_with(typed) && path.chars().all(|c| c.is_alphanumeric() || "/._-+@,%".contains(c)));
+    paths.sort();
+    paths.dedup();
+    Some(paths.into_iter().map(CompletionCandidate::new).collect())
+}

@@ -1,0 +1,90 @@
+//! How zklock ends.
+
+use std::fmt::{self, Display};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use crate::{sys, zk};
+
+/// zklock's own statuses, after sysexits(3), timeout(1) and the shell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    Success = 0,
+    Failure = 1,
+    Usage = 64,
+    Unavailable = 69,
+    System = 71,
+    Lost = 75,
+    Denied = 77,
+    Config = 78,
+    TimedOut = 124,
+    CannotRun = 126,
+    NotFound = 127,
+}
+
+impl Status {
+    pub fn because(self, message: impl Display) -> anyhow::Error {
+        Refusal { status: self, message: message.to_string() }.into()
+    }
+
+    pub fn of(error: &anyhow::Error) -> Self {
+        use zk::Error::*;
+        match (error.downcast_ref::<Refusal>(), error.downcast_ref()) {
+            (Some(refusal), _) => refusal.status,
+            (_, Some(Denied(_) | Untrusted(_))) => Self::Denied,
+            (_, Some(Misconfigured(_) | EphemeralParent(_))) => Self::Config,
+            (_, Some(_)) => Self::Unavailable,
+            (None, None) => Self::System,
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Refusal {
+    status: Status,
+    message: String,
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// The number that a shell would show.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+
+    pub fn leave(self) -> ! {
+        if let Self::Signal(signal) = self {
+            // This returns in PID 1, which its own signals cannot kill.
+            sys::signal::die_of(signal);
+        }
+        sys::process::exit(self.code())
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        Self::Code(status as i32)
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        status.signal().map_or_else(|| Self::Code(status.code().unwrap_or_default()), Self::Signal)
+    }
+}

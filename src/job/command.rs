@@ -1,0 +1,108 @@
+//! What is to be run, and the one word of it that others may see.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use nix::unistd::{AccessFlags, access};
+
+use crate::exit::Status;
+
+pub struct Command {
+    pub(super) program: OsString,
+    pub(super) arguments: Vec<OsString>,
+    /// For `list` and the history. Arguments can hold secrets, so this is all that is stored.
+    pub name: String,
+}
+
+impl Command {
+    pub fn direct(program: &OsStr, arguments: &[OsString]) -> Self {
+        Self { program: program.into(), arguments: arguments.into(), name: base_name(program) }
+    }
+
+    pub fn in_shell(script: &OsStr) -> Self {
+        let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
+        let name = base_name(first_program(&script.to_string_lossy()).map_or(shell.clone(), Into::into).as_ref());
+        Self { program: shell, arguments: vec!["-c".into(), script.into()], name }
+    }
+
+    /// Searches as execvp(3) will, so that a bad command takes no lock and claims no slot.
+    pub fn check(&self) -> Result<()> {
+        let candidates: Vec<PathBuf> = if self.program.as_encoded_bytes().contains(&b'/') {
+            vec![self.program.clone().into()]
+        } else {
+            let path = std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+            std::env::split_paths(&path).map(|dir| dir.join(&self.program)).collect()
+        };
+        let mut cause = io::ErrorKind::NotFound.into();
+        for candidate in candidates.iter().filter(|candidate| !self.program.is_empty() && candidate.exists()) {
+            match access(candidate, AccessFlags::X_OK) {
+                Ok(()) if candidate.is_dir() => cause = io::ErrorKind::IsADirectory.into(),
+                Ok(()) => return Ok(()),
+                Err(errno) => cause = errno.into(),
+            }
+        }
+        Err(self.failure(cause))
+    }
+
+    pub(super) fn failure(&self, cause: io::Error) -> anyhow::Error {
+        // A whole command line in quotes is a common slip, and its arguments may be secret.
+        let program = self.program.to_string_lossy();
+        match (cause.kind(), program.split_once(' ')) {
+            (io::ErrorKind::NotFound, Some((first, _))) if !Path::new(&self.program).exists() => {
+                let first = first.split_inclusive('=').next().unwrap_or_default();
+                Status::NotFound.because(format!("'{first} …': command not found; a shell line needs -c"))
+            }
+            (io::ErrorKind::NotFound, _) if cause.raw_os_error().is_some() => {
+                Status::NotFound.because(format!("cannot run '{program}': its interpreter is not found; check #!"))
+            }
+            (io::ErrorKind::NotFound, _) => {
+                let shown = program.split_inclusive('=').next().unwrap_or_default();
+                Status::NotFound.because(format!("'{shown}': command not found"))
+            }
+            _ => Status::CannotRun.because(format!("cannot run '{program}': {cause}")),
+        }
+    }
+}
+
+fn base_name(program: &OsStr) -> String {
+    Path::new(program).file_name().unwrap_or(program).to_string_lossy().chars().take(255).collect()
+}
+
+/// The first word that is no assignment. None where it could be part of an assignment's value.
+fn first_program(script: &str) -> Option<String> {
+    for word in shlex::Shlex::new(script) {
+        let count = |marks: &[char]| word.matches(marks).count();
+        if !word.contains('=') {
+            let program = word.trim_start_matches('(').split([';', '&', '|', '<', '>', '(', ')']).next()?;
+            return program.contains(char::is_alphanumeric).then(|| program.to_owned());
+        } else if count(&['(', '{']) != count(&[')', '}']) || count(&['`']) % 2 == 1 {
+            return None;
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::first_program;
+
+    #[test]
+    fn a_script_is_named_without_its_secrets() {
+        for (script, name) in [
+            ("git pull && make", Some("git")),
+            ("A=1 PASS='se cret' backup --now", Some("backup")),
+            ("DAY=$(date) backup", Some("backup")),
+            ("login<<<secret", Some("login")),
+            ("(cd /x; make)", Some("cd")),
+            ("PASS=$(echo secret) backup", None),
+            ("PASS=`echo secret` backup", None),
+            ("PASS=${X:-se cret} backup", None),
+            ("LIST=(a secret); backup", None),
+            ("PASS='secret", None),
+        ] {
+            assert_eq!(first_program(script).as_deref(), name, "{script}");
+        }
+    }
+}

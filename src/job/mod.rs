@@ -1,0 +1,37 @@
+//! The job: a process tree under a guard that ends it by a deadline, whatever happens to zklock.
+
+mod command;
+mod enclosing;
+mod guard;
+mod handle;
+mod message;
+mod signals;
+mod spawn;
+mod tree;
+
+use std::time::Duration;
+
+pub use command::Command;
+pub use enclosing::EnclosingJob;
+pub use handle::{Gone, Job};
+pub use message::{Ending, Stop};
+
+/// What to do with the processes that remain when the command ends by itself.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Leftovers {
+    /// Keep the lock for background processes, but let daemons go
+    Wait,
+    /// Keep the lock for daemons too
+    WaitAll,
+    /// Stop them all, then release
+    Kill,
+    /// Release at once, and let them run on
+    Detach,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub max_runtime: Option<Duration>,
+    pub kill_after: Duration,
+    pub leftovers: Leftovers,
+}

@@ -1,0 +1,179 @@
+//! Who holds and who waits, read from the nodes.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+
+use super::layout::{self, Entry, Marker};
+use super::{Client, Layout, Mode, Owner, Place, queue};
+use crate::text::clip;
+use crate::zk::{self, Error, Node, Session, SessionId, path, time_of};
+
+#[derive(Clone, Debug)]
+pub struct Contender {
+    pub path: String,
+    pub holds: bool,
+    pub mode: Mode,
+    pub layout: Layout,
+    pub client: Option<Client>,
+    pub owner: Owner,
+    pub queued_at: Timestamp,
+    /// When it began to hold, as far as that is known, or else to wait.
+    pub since: Timestamp,
+    pub(super) node: String,
+    pub(super) session: SessionId,
+    /// Tells this node from a later one of the same name.
+    pub(super) czxid: i64,
+}
+
+impl Contender {
+    fn new(lock: &str, node: String, found: &Node, layout: Layout, mode: Mode) -> Self {
+        let ((client, owner), stat) = (identify(&node, &found.data), found.stat);
+        let (queued_at, session) = (time_of(stat.ctime), SessionId(stat.ephemeral_owner));
+        let (path, czxid) = (lock.to_owned(), stat.czxid);
+        Self { path, holds: true, mode, layout, client, owner, queued_at, since: queued_at, node, session, czxid }
+    }
+
+    /// The holder of a `single` lock.
+    pub(super) fn single(path: &str, found: &Node) -> Self {
+        Self::new(path, path.into(), found, Layout::Single, Mode::Exclusive)
+    }
+}
+
+/// Who made a node, and what its data tells: Curator stores an address, and kazoo any text.
+pub(super) fn identify(node: &str, data: &[u8]) -> (Option<Client>, Owner) {
+    if let Some(owner) = Owner::parse(data) {
+        return (Some(Client::Zklock), owner);
+    }
+    let text = String::from_utf8_lossy(&data[..data.len().min(1024)]);
+    let mut owner = Owner::default();
+    if text.parse::<std::net::IpAddr>().is_ok() {
+        owner.host = Some(text.into_owned());
+    } else if !text.is_empty() {
+        owner.note = Some(clip(&text, 200));
+    }
+    (Entry::parse(path::name(node)).and_then(|entry| entry.client), owner)
+}
+
+/// The queues among one directory's children, and the nodes to read in order to describe them.
+pub(super) struct Survey<'a> {
+    dir: &'a str,
+    /// By lock: the directory's own, and one for each sibling name.
+    queues: BTreeMap<Option<String>, Vec<Entry<'a>>>,
+    markers: Vec<&'a str>,
+    /// Children that are not named like lock nodes.
+    pub others: Vec<&'a str>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(dir: &'a str, children: &'a [String]) -> Self {
+        let mut survey = Self { dir, queues: BTreeMap::new(), markers: vec![], others: vec![] };
+        for name in children {
+            match Entry::parse(name) {
+                Some(entry) => {
+                    survey.queues.entry(entry.sibling_name().map(str::to_lowercase)).or_default().push(entry)
+                }
+                None if Marker::is_one(name) => survey.markers.push(name),
+                None => survey.others.push(name),
+            }
+        }
+        survey.queues.values_mut().for_each(|queue| *queue = layout::in_order(std::mem::take(queue)));
+        survey
+    }
+
+    /// Keeps only the directory's own queue, or only that of one sibling name.
+    pub fn only(mut self, sibling: Option<&str>) -> Self {
+        let wanted = sibling.map(str::to_lowercase);
+        self.queues.retain(|name, _| *name == wanted);
+        self
+    }
+
+    pub fn nodes_to_read(&self) -> Vec<String> {
+        let markers = self.markers.iter().copied().filter(|_| self.queues.contains_key(&None));
+        let names = self.queues.values().flatten().map(|entry| entry.name).chain(markers);
+        names.map(|name| path::join(self.dir, name)).collect()
+    }
+
+    /// The contenders, and the nodes that only looked like one.
+    pub fn describe(&self, read: &HashMap<String, Node>) -> (Vec<Contender>, Vec<String>) {
+        let (mut contenders, mut lookalikes) = (vec![], vec![]);
+        for entries in self.queues.values() {
+            let mut queue: Vec<Contender> = vec![];
+            for entry in entries {
+                let node = path::join(self.dir, entry.name);
+                let Some(found) = read.get(&node) else { continue };
+                if entry.is_contender(&found.stat) {
+                    // All spellings of a sibling name are one lock, shown as its holder spelt it.
+                    let spelt = entry.sibling_name().map_or(self.dir.into(), |name| path::join(self.dir, name));
+                    let lock = queue.first().map_or(&spelt, |first| &first.path);
+                    queue.push(Contender::new(lock, node, found, entry.layout, entry.mode));
+                } else {
+                    lookalikes.push(node);
+                }
+            }
+            let holders = queue::holders(&queue.iter().map(|contender| contender.mode).collect::<Vec<_>>());
+            for (position, contender) in queue.iter_mut().enumerate() {
+                contender.holds = position < holders;
+                if let Some(marker) = read.get(&Marker::Held.path(self.dir, contender.session)) {
+                    contender.since = time_of(marker.stat.ctime).max(contender.since);
+                }
+            }
+            contenders.append(&mut queue);
+        }
+        (contenders, lookalikes)
+    }
+}
+
+/// The contenders for one path, in whatever layout.
+pub fn contenders(session: &mut Session, lock: &str) -> zk::Result<Vec<Contender>> {
+    let (own, beside) = (session.children(lock), session.children(path::parent(lock)));
+    let mut found = match session.wait(own)? {
+        Some((_, stat)) if stat.ephemeral_owner != 0 => {
+            session.wait(session.data(lock))?.iter().map(|node| Contender::single(lock, node)).collect()
+        }
+        Some((children, _)) => read_all(session, &Survey::new(lock, &children).only(None))?,
+        None => vec![],
+    };
+    found.extend(siblings(session, lock, beside)?);
+    Ok(found)
+}
+
+/// The contenders for a path in the `sibling` layout, from the listing of its parent.
+pub(super) fn siblings(
+    session: &mut Session,
+    lock: &str,
+    listing: zk::Reply<Option<zk::Listing>>,
+) -> zk::Result<Vec<Contender>> {
+    match session.wait(listing) {
+        // Access often starts at the lock's own root.
+        Ok(None) | Err(Error::Denied(_)) => Ok(vec![]),
+        Ok(Some((children, _))) => {
+            read_all(session, &Survey::new(path::parent(lock), &children).only(Some(path::name(lock))))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn read_all(session: &mut Session, survey: &Survey) -> zk::Result<Vec<Contender>> {
+    let paths = survey.nodes_to_read();
+    let nodes = session.wait_all(paths.iter().map(|path| session.data(path)).collect())?;
+    Ok(survey.describe(&paths.into_iter().zip(nodes).filter_map(|(path, node)| Some((path, node?))).collect()).0)
+}
+
+/// A session's nodes in one place, in order.
+pub(super) fn nodes_of(session: &mut Session, place: &Place, owner: SessionId) -> zk::Result<Vec<String>> {
+    let prefixes = place.nodes(owner);
+    let mut candidates = vec![place.path.clone()];
+    if place.layout != Layout::Single {
+        let children = session.wait(session.children(place.dir()))?.map(|(children, _)| children).unwrap_or_default();
+        candidates = children.iter().map(|name| path::join(place.dir(), name)).collect();
+        let numbered =
+            |node: &str, prefix: &String| node.strip_prefix(prefix).is_some_and(|rest| rest.parse::<i64>().is_ok());
+        candidates.retain(|node| prefixes.iter().any(|prefix| numbered(node, prefix)));
+    }
+    let stats = session.wait_all(candidates.iter().map(|node| session.stat(node)).collect())?;
+    let is_owned = |(_, stat): &(String, Option<zk::Stat>)| stat.is_some_and(|stat| stat.ephemeral_owner == owner.0);
+    let mut nodes: Vec<_> = candidates.into_iter().zip(stats).filter(is_owned).map(|(node, _)| node).collect();
+    nodes.sort_by_key(|node| Entry::parse(path::name(node)).map(|entry| entry.sequence));
+    Ok(nodes)
+}

@@ -1,0 +1,19 @@
+//! Locks in ZooKeeper: taking, keeping, inspecting and revoking them.
+
+mod acquire;
+mod deadlock;
+mod hold;
+pub mod inspect;
+mod layout;
+mod nesting;
+mod owner;
+mod queue;
+pub mod revoke;
+pub mod walk;
+
+pub use acquire::{Blocked, Ticket, Turn};
+pub use hold::{Hold, Loss};
+pub use layout::{Client, Layout, Place};
+pub use nesting::{HELD_VARIABLE, Nesting};
+pub use owner::Owner;
+pub use queue::Mode;

@@ -1,0 +1,68 @@
+//! What a contender's node says about it.
+
+use std::time::Duration;
+
+use nix::unistd::{Pid, Uid, User, gethostname};
+use serde::{Deserialize, Serialize};
+
+use crate::sys::proc::Process;
+
+/// Well above anything that zklock writes.
+pub(super) const LARGEST: usize = 64 << 10;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Owner {
+    /// The format's version, and what tells our data from anyone else's.
+    zklock: u32,
+    pub host: Option<String>,
+    pub pid: Option<u32>,
+    pub user: Option<String>,
+    pub program: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(default)]
+    pub(super) kill_after_ms: u64,
+
+    /// The zklock process, and those whose jobs it descends from.
+    #[serde(default)]
+    pub(super) process: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) within: Vec<String>,
+    /// Its other locks and those of the enclosing jobs: where to look for a cycle.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) related: Vec<String>,
+}
+
+impl Owner {
+    pub fn this_process(program: &str, note: Option<&str>, kill_after: Duration) -> Self {
+        let uid = Uid::effective();
+        Self {
+            zklock: 1,
+            host: gethostname().ok().map(|host| host.to_string_lossy().into_owned()),
+            pid: Some(std::process::id()),
+            user: Some(User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name)),
+            program: Some(program.into()),
+            note: note.map(Into::into),
+            kill_after_ms: kill_after.as_millis() as u64,
+            process: Process::read(Pid::this()).map(|process| process.identity()).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn parse(data: &[u8]) -> Option<Self> {
+        (data.len() <= LARGEST).then(|| serde_json::from_slice(data).ok())?
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("an owner is plain data")
+    }
+
+    /// `backup (root@db2, pid 4121)`, or as much of it as is known.
+    pub fn describe(&self) -> String {
+        let host = self.host.as_deref().unwrap_or("an unknown host");
+        match (&self.program, &self.user, self.pid) {
+            (Some(program), Some(user), Some(pid)) => format!("{program} ({user}@{host}, pid {pid})"),
+            _ => format!("another client on {host}"),
+        }
+    }
+}

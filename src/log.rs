@@ -1,0 +1,60 @@
+//! All that goes to stderr. A failed write is ignored: a full disk must not stop a job.
+
+use std::fmt::Arguments;
+use std::io::Write;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+use crate::text::printable;
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+static VERBOSE_SINCE: OnceLock<Option<Instant>> = OnceLock::new();
+static LIVE_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
+
+macro_rules! warn {
+    ($($format:tt)*) => { $crate::log::line(format_args!($($format)*)) };
+}
+
+/// A step, for `--verbose`.
+macro_rules! step {
+    ($($format:tt)*) => {
+        if let Some(ms) = $crate::log::verbose_ms() {
+            warn!("[{ms:7.1} ms] {}", format_args!($($format)*));
+        }
+    };
+}
+
+pub fn be_verbose() {
+    VERBOSE_SINCE.get_or_init(|| Some(Instant::now()));
+}
+
+pub fn never_be_verbose() {
+    VERBOSE_SINCE.get_or_init(|| None);
+}
+
+pub fn verbose_ms() -> Option<f64> {
+    VERBOSE_SINCE.get()?.map(|since| since.elapsed().as_secs_f64() * 1e3)
+}
+
+pub fn line(message: Arguments) {
+    erase_live_line();
+    write(&format!("zklock: {}\n", printable(&message.to_string())));
+}
+
+/// Shows a line that the next output replaces.
+pub fn live_line(text: &str) {
+    LIVE_LINE_SHOWN.store(true, Relaxed);
+    write(&format!("{ERASE_LINE}{text}"));
+}
+
+pub fn erase_live_line() {
+    if LIVE_LINE_SHOWN.swap(false, Relaxed) {
+        write(ERASE_LINE);
+    }
+}
+
+fn write(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,13 @@
+//! Rust's own start-up would ignore SIGPIPE and reopen closed descriptors before we could see how
+//! the caller left them, and the job must inherit both. So this is a C `main`.
+#![no_main]
+
+use std::ffi::{c_char, c_int};
+
+// SAFETY: `no_main` leaves the symbol to us.
+#[unsafe(no_mangle)]
+extern "C" fn main(argc: c_int, argv: *const *mut c_char) -> c_int {
+    // SAFETY: these are the C runtime's own arguments, and no thread exists yet.
+    unsafe { zklock::sys::start_up(argc, argv) };
+    zklock::main()
+}

@@ -1,0 +1,47 @@
+//! The live line that a wait shows on a terminal.
+
+use std::io::{IsTerminal, stderr};
+use std::time::Duration;
+
+use nix::unistd::{getpgrp, tcgetpgrp};
+
+use crate::clock::Moment;
+use crate::log;
+use crate::text::{clip, in_words, printable};
+
+const TICK: Duration = Duration::from_secs(1);
+
+pub struct WaitingLine {
+    since: Moment,
+    /// Never, where stderr is no terminal.
+    pub due: Moment,
+}
+
+impl WaitingLine {
+    pub fn new() -> Self {
+        let since = Moment::now();
+        Self { since, due: if stderr().is_terminal() && !is_dumb() { since + TICK } else { Moment::NEVER } }
+    }
+
+    pub fn show(&mut self, state: &str) {
+        let waited = Duration::from_secs((Moment::now() - self.since).as_secs());
+        self.due = self.since + waited + TICK;
+        // From the background it would overwrite what the user is typing.
+        if tcgetpgrp(stderr()).is_ok_and(|foreground| foreground != getpgrp()) {
+            return;
+        }
+        // A line that wrapped could not be erased.
+        let room = terminal_size::terminal_size_of(stderr()).map_or(80, |(width, _)| usize::from(width.0)) - 1;
+        log::live_line(&clip(&printable(&format!("zklock: [{}] {state}", in_words(waited))), room));
+    }
+}
+
+impl Drop for WaitingLine {
+    fn drop(&mut self) {
+        log::erase_live_line();
+    }
+}
+
+pub(super) fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}

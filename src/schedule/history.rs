@@ -1,0 +1,79 @@
+//! Reading and forgetting run records.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+
+use super::record::{self, Record, Run};
+use crate::zk::{self, Node, Op, Session, path, time_of};
+
+pub struct Entry {
+    /// The slot or the key.
+    pub label: String,
+    /// When ZooKeeper last stored it, by ZooKeeper's clock.
+    pub written_at: Timestamp,
+    /// None if it is damaged or from a newer version.
+    record: Option<Record>,
+    czxid: i64,
+}
+
+/// Newest first.
+pub struct History(Vec<Entry>);
+
+impl History {
+    pub fn read(session: &mut Session, lock: &str) -> zk::Result<Self> {
+        let dir = record::records_dir(lock);
+        let names = session.wait(session.children(&dir))?.map(|(names, _)| names).unwrap_or_default();
+        let records = names.iter().filter_map(|name| Some((record::label_of(name)?, path::join(&dir, name)))).collect();
+        let mut entries = vec![];
+        let keep = |(label, _), node: zk::Result<Option<Node>>, _: &mut _| {
+            entries.extend(node?.map(|node| Entry {
+                label,
+                written_at: time_of(node.stat.mtime),
+                record: Record::read(&node),
+                czxid: node.stat.czxid,
+            }));
+            Ok(())
+        };
+        session.pipeline(records, |session, (_, path): &(String, String)| session.data(path), keep)?;
+        entries.sort_by_key(|entry| Reverse(entry.czxid));
+        Ok(Self(entries))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (&Entry, &Run)> {
+        let readable = self.0.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?)));
+        readable.flat_map(|(entry, record)| record.runs.iter().rev().map(move |run| (entry, run)))
+    }
+
+    pub fn unreadable(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(|entry| entry.record.is_none())
+    }
+
+    pub fn last_success(&self) -> Option<(&Entry, &Run)> {
+        let successes = self.0.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?.success()?)));
+        successes.max_by_key(|(entry, _)| entry.written_at)
+    }
+
+    /// Of the run that ended last.
+    pub fn last_duration(&self) -> Option<f64> {
+        let ended = self.runs().filter_map(|(entry, run)| Some((entry.written_at, run.duration_seconds?)));
+        ended.min_by_key(|&(written_at, _)| Reverse(written_at)).map(|(_, seconds)| seconds)
+    }
+}
+
+/// Whether the key had a record. It fails with `NotEmpty` while a run is under way.
+pub fn forget(session: &mut Session, lock: &str, key: &str) -> zk::Result<bool> {
+    let node = path::join(&record::records_dir(lock), &record::name_of_key(key));
+    let Some(seen) = session.retry(|session| session.wait(session.stat(&node)))? else { return Ok(false) };
+    // After a lost reply, a record of that name may be a later run's.
+    session.retry(|session| match session.wait(session.stat(&node))? {
+        Some(stat) if stat.czxid == seen.czxid => {
+            session.wait(session.write(vec![Op::delete(node.clone())])).map(|_| true)
+        }
+        _ => Ok(true),
+    })
+}

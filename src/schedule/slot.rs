@@ -1,0 +1,109 @@
+//! Which slot an instant belongs to.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::civil::{DateTime, Time};
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{SignedDuration, Timestamp, ToSpan};
+
+const HOUR_MS: i64 = 3_600_000;
+const DAY_MS: i64 = 24 * HOUR_MS;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Period {
+    /// Milliseconds that divide a day.
+    Every(i64),
+    Week,
+    Month,
+}
+
+const NAMES: [(&str, Period); 5] = [
+    ("minute", Period::Every(60_000)),
+    ("hour", Period::Every(HOUR_MS)),
+    ("day", Period::Every(DAY_MS)),
+    ("week", Period::Week),
+    ("month", Period::Month),
+];
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some((_, period)) = NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())) {
+            return Ok(*period);
+        }
+        let span = crate::clock::parse_duration(text);
+        let span = span.map_err(|_| "expected minute, hour, day, week, month or a duration such as 15m")?;
+        match span.as_millis() as i64 {
+            ..100 => Err("a period is at least 100ms".into()),
+            ms if DAY_MS % ms == 0 && span.subsec_nanos() % 1_000_000 == 0 => Ok(Self::Every(ms)),
+            _ => Err("a period must divide a day evenly, or be week or month".into()),
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (NAMES.iter().find(|(_, period)| period == self), self) {
+            (Some((name, _)), _) => f.write_str(name),
+            (None, Self::Every(ms)) => humantime::format_duration(Duration::from_millis(*ms as u64)).fmt(f),
+            (None, _) => unreachable!("weeks and months have names"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slot {
+    /// The same on every host, and its record's name.
+    pub label: String,
+    pub ends_at: Timestamp,
+}
+
+impl Period {
+    /// The slot of a run that starts at this instant. The zone is looked up only if it matters.
+    pub fn slot(self, start: Timestamp, local_zone: impl FnOnce() -> TimeZone) -> Result<Slot, jiff::Error> {
+        // Timers fire a little early at times.
+        let early_ms = if let Self::Every(ms) = self { (ms / 10).min(1000) } else { 1000 };
+        let instant = start.checked_add(SignedDuration::from_millis(early_ms))?;
+        if let Self::Every(ms @ ..=HOUR_MS) = self {
+            let begins = Timestamp::from_millisecond(instant.as_millisecond().div_euclid(ms) * ms)?;
+            return Ok(Slot {
+                label: begins.to_string(),
+                ends_at: begins.checked_add(SignedDuration::from_millis(ms))?,
+            });
+        }
+        let zone = local_zone();
+        let (label, end) = self.civil_slot(zone.to_datetime(instant))?;
+        Ok(Slot { label, ends_at: first_after(instant, end, &zone)? })
+    }
+
+    fn civil_slot(self, now: DateTime) -> Result<(String, DateTime), jiff::Error> {
+        let date = now.date();
+        Ok(match self {
+            Self::Month => (date.strftime("%Y-%m").to_string(), date.last_of_month().tomorrow()?.into()),
+            Self::Week => {
+                let days_left = 7 - date.weekday().to_monday_zero_offset();
+                (date.strftime("%G-W%V").to_string(), date.checked_add(days_left.days())?.into())
+            }
+            Self::Every(DAY_MS) => (date.to_string(), date.tomorrow()?.into()),
+            Self::Every(ms) => {
+                let since_midnight = now.time().duration_since(Time::midnight()).as_millis() as i64;
+                let begins = DateTime::from(date).checked_add(SignedDuration::from_millis(since_midnight / ms * ms))?;
+                (begins.to_string(), begins.checked_add(SignedDuration::from_millis(ms))?)
+            }
+        })
+    }
+}
+
+/// When local clocks next reach or pass `end`, which daylight saving may skip or repeat.
+fn first_after(instant: Timestamp, end: DateTime, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {
+    let readings = zone.to_ambiguous_timestamp(end);
+    let earlier = readings.earlier()?;
+    match readings.offset() {
+        AmbiguousOffset::Gap { .. } => Ok(zone.following(earlier).next().map_or(earlier, |jump| jump.timestamp())),
+        _ if earlier > instant => Ok(earlier),
+        _ => readings.later(),
+    }
+}

@@ -1,0 +1,44 @@
+//! All unsafe code, and what Linux tells through /proc.
+
+pub(crate) mod proc;
+pub(crate) mod process;
+pub(crate) mod signal;
+
+use std::ffi::{c_char, c_int};
+use std::os::fd::IntoRawFd;
+
+/// Does what Rust's runtime would have done, but in a way that the job does not inherit.
+///
+/// # Safety
+/// The arguments are those of the C `main`, and no other thread exists.
+pub unsafe fn start_up(argc: c_int, argv: *const *mut c_char) {
+    // SAFETY: passed on from the caller.
+    unsafe { process::remember_arguments(argc, argv) };
+    signal::take_over_dispositions();
+    for standard in 0..3 {
+        // A socket must not land on a closed stderr. This stand-in closes again on exec.
+        if is_close_on_exec(standard).is_none() {
+            let _ = std::fs::File::open("/dev/null").map(IntoRawFd::into_raw_fd);
+        }
+    }
+}
+
+/// None if the descriptor is closed.
+fn is_close_on_exec(fd: c_int) -> Option<bool> {
+    // SAFETY: F_GETFD only reads a flag, of any number.
+    let flags = unsafe { libc::fcntl(fd, libc::F_GETFD) };
+    (flags >= 0).then_some(flags & libc::FD_CLOEXEC != 0)
+}
+
+/// Turns Nagle's algorithm off, which would hold a pipelined request back for a round trip. The
+/// client crate hides its socket; ours are those that close on exec, as no inherited one does.
+pub(crate) fn disable_nagle() {
+    let descriptors = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    for fd in descriptors.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        if is_close_on_exec(fd) == Some(true) {
+            let (on, size): (c_int, _) = (1, size_of::<c_int>() as libc::socklen_t);
+            // SAFETY: the pointer and size are those of `on`. On anything but TCP the call just fails.
+            unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, (&raw const on).cast(), size) };
+        }
+    }
+}

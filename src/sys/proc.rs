@@ -1,0 +1,69 @@
+//! Processes as proc(5) shows them.
+
+use std::io::{self, Read};
+use std::{fs, sync::LazyLock};
+
+use nix::unistd::Pid;
+
+pub struct Process {
+    pub pid: Pid,
+    pub name: String,
+    pub parent: Pid,
+    pub session: Pid,
+    /// A zombie, or on its way to being one. Other threads than the first may live on.
+    pub is_exiting: bool,
+    pub threads: u32,
+    start_tick: u64,
+}
+
+impl Process {
+    pub fn read(pid: Pid) -> Option<Self> {
+        const PF_EXITING: u64 = 4;
+        let mut buffer = [0; 1024];
+        let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
+        let stat = String::from_utf8_lossy(&buffer[..length]);
+        // A name may hold anything, brackets too.
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        let field = |number: usize| rest.split(' ').nth(number - 3)?.parse::<u64>().ok();
+        Some(Self {
+            pid,
+            name: name.to_owned(),
+            parent: Pid::from_raw(field(4)? as i32),
+            session: Pid::from_raw(field(6)? as i32),
+            is_exiting: field(9)? & PF_EXITING != 0,
+            threads: field(20)? as u32,
+            start_tick: field(22)?,
+        })
+    }
+
+    /// Tells this process from every other, on any host and in any container.
+    pub fn identity(&self) -> String {
+        static PID_SPACE: LazyLock<String> = LazyLock::new(|| {
+            let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+            let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+            format!("{} {}", boot.trim(), namespace.display())
+        });
+        format!("{} {} {}", *PID_SPACE, self.pid, self.start_tick)
+    }
+}
+
+/// This process's parent, its parent, and so on.
+pub fn ancestors() -> impl Iterator<Item = Process> {
+    std::iter::successors(Process::read(Pid::parent()), |process| Process::read(process.parent))
+}
+
+/// The children of all of a process's threads; none if it is gone.
+pub fn children(pid: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads.flat_map(|thread| read_pids(thread.path().join("children")).unwrap_or_default()).collect()
+}
+
+/// The children of this process's first thread. It fails where /proc could not show a job's tree.
+pub fn own_children() -> io::Result<Vec<Pid>> {
+    // The pid matches only if this /proc belongs to our pid namespace.
+    read_pids(format!("/proc/self/task/{}/children", Pid::this()))
+}
+
+fn read_pids(file: impl AsRef<std::path::Path>) -> io::Result<Vec<Pid>> {
+    Ok(fs::read_to_string(file)?.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect())
+}

@@ -1,0 +1,93 @@
+//! Making, naming, reaping and addressing processes.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+
+use nix::errno::Errno;
+use nix::unistd::{ForkResult, Pid};
+
+/// Runs `child` in a copy of this process, which then exits with the status that it returns.
+/// Call this only while the process has one thread.
+pub fn fork<T>(for_parent: T, child: impl FnOnce() -> i32) -> io::Result<(Pid, T)> {
+    debug_assert_eq!(std::fs::read_dir("/proc/self/task")?.count(), 1);
+    // SAFETY: with one thread, no lock is held in the copy, so the child may do anything.
+    match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Ok((child, for_parent)),
+        ForkResult::Child => {
+            drop(for_parent);
+            exit(child())
+        }
+    }
+}
+
+/// Ends at once. Nothing is buffered, and the libraries' exit handlers only cost time.
+pub fn exit(code: i32) -> ! {
+    // SAFETY: _exit has no preconditions.
+    unsafe { libc::_exit(code) }
+}
+
+pub enum Reaped {
+    Child(Pid, ExitStatus),
+    NoneYet,
+    NoChildren,
+}
+
+/// Collects one ended child, of any kind, without waiting. nix's `waitpid` loses real-time signals.
+pub fn reap(which: Option<Pid>) -> Reaped {
+    let mut status = 0;
+    // SAFETY: the pointer is to a local.
+    match unsafe { libc::waitpid(which.map_or(-1, Pid::as_raw), &mut status, libc::WNOHANG | libc::__WALL) } {
+        0 => Reaped::NoneYet,
+        -1 => Reaped::NoChildren,
+        pid => Reaped::Child(Pid::from_raw(pid), ExitStatus::from_raw(status)),
+    }
+}
+
+/// A handle on one process, which cannot come to mean another as its pid can.
+pub struct PidFd(OwnedFd);
+
+impl PidFd {
+    pub fn open(pid: Pid) -> nix::Result<Self> {
+        // SAFETY: pidfd_open takes no pointers.
+        let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) })?;
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as c_int) }))
+    }
+
+    pub fn send(&self, signal: c_int) -> nix::Result<()> {
+        let (fd, no_info) = (self.0.as_raw_fd(), std::ptr::null::<libc::siginfo_t>());
+        // SAFETY: a null siginfo is allowed.
+        Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, signal, no_info, 0) }).map(drop)
+    }
+}
+
+static ARGUMENTS: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
+static ARGUMENTS_LENGTH: AtomicUsize = AtomicUsize::new(0);
+
+/// # Safety
+/// The arguments are those of the C `main`.
+pub(super) unsafe fn remember_arguments(argc: c_int, argv: *const *mut c_char) {
+    // SAFETY: argv holds argc strings, which the kernel lays end to end.
+    let arguments = unsafe { std::slice::from_raw_parts(argv, argc as usize) };
+    // SAFETY: each of them ends in a NUL.
+    let length = arguments.iter().map(|&argument| unsafe { libc::strlen(argument) } + 1).sum();
+    ARGUMENTS.store(arguments.first().map_or(std::ptr::null_mut(), |first| first.cast()), Relaxed);
+    ARGUMENTS_LENGTH.store(length, Relaxed);
+}
+
+/// Changes both the name and the command line that `ps` and `pkill` see.
+pub fn rename(name: &CStr) -> io::Result<()> {
+    let (start, length) = (ARGUMENTS.load(Relaxed), ARGUMENTS_LENGTH.load(Relaxed));
+    if length > 0 {
+        // SAFETY: the argument strings are writable, and were copied when they were parsed.
+        let arguments = unsafe { std::slice::from_raw_parts_mut(start, length) };
+        let kept = name.count_bytes().min(length - 1);
+        arguments.fill(0);
+        arguments[..kept].copy_from_slice(&name.to_bytes()[..kept]);
+    }
+    Ok(nix::sys::prctl::set_name(name)?)
+}

@@ -1,0 +1,17 @@
+//! A blocking ZooKeeper client: the only user of `zookeeper-client` and its runtime.
+
+mod connection;
+mod diagnosis;
+mod dial;
+mod error;
+mod parents;
+pub mod path;
+mod request;
+mod session;
+mod settings;
+
+pub use error::{Error, Result};
+pub use parents::Ancestry;
+pub use request::{Access, Kind, Listing, Node, Op, Reply, Stat, time_of};
+pub use session::{Session, SessionId};
+pub use settings::{Credentials, Settings, Tls};

@@ -1,0 +1,226 @@
+//! A loopback TCP proxy that can go silent, lag, or lose a chosen message.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak, mpsc};
+use std::thread::spawn;
+use std::time::{Duration, Instant};
+
+/// ZooKeeper's request codes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Op {
+    Connect = 0,
+    Delete = 2,
+    Exists = 3,
+    GetData = 4,
+    SetData = 5,
+    GetAcl = 6,
+    Ping = 11,
+    GetChildren = 12,
+    Multi = 14,
+    Close = -11,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub op: i32,
+    pub bytes: Vec<u8>,
+}
+
+impl Request {
+    /// Whether this is an `op` whose bytes include `text`, such as part of a path.
+    pub fn is(&self, op: Op, text: &str) -> bool {
+        self.op == op as i32 && String::from_utf8_lossy(&self.bytes).contains(text)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    DropReply,
+    SilenceBefore,
+}
+
+#[derive(Default)]
+struct State {
+    silent: bool,
+    closed: bool,
+    delay: Duration,
+    traps: Vec<(Op, String, Fault)>,
+    sprung: usize,
+    requests: Vec<Request>,
+    sockets: Vec<Weak<TcpStream>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    fn await_open_link(&self) {
+        drop(self.changed.wait_while(self.state(), |state| state.silent && !state.closed));
+    }
+}
+
+pub struct Proxy {
+    pub port: u16,
+    shared: Arc<Shared>,
+}
+
+impl Proxy {
+    /// Relays ZooKeeper's client protocol, and logs the requests.
+    pub fn to(port: u16) -> Self {
+        Self::start(port, true)
+    }
+
+    /// Relays any bytes: TLS, or the links between servers.
+    pub fn raw_to(port: u16) -> Self {
+        Self::start(port, false)
+    }
+
+    fn start(target: u16, framed: bool) -> Self {
+        let (listener, port) = crate::scratch::listener();
+        let proxy = Self { port, shared: Arc::default() };
+        let shared = proxy.shared.clone();
+        spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !shared.state().closed) {
+                let shared = shared.clone();
+                spawn(move || relay(&shared, client, target, framed));
+            }
+        });
+        proxy
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// Holds back everything, closes included, as a dead link does. Connections are still accepted.
+    pub fn silence(&self) {
+        self.shared.state().silent = true;
+    }
+
+    /// Delivers what was held back.
+    pub fn resume(&self) {
+        self.shared.state().silent = false;
+        self.shared.changed.notify_all();
+    }
+
+    /// Closes the open connections.
+    pub fn cut(&self) {
+        for socket in self.shared.state().sockets.drain(..).filter_map(|socket| socket.upgrade()) {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+    }
+
+    pub fn set_round_trip(&self, round_trip: Duration) {
+        self.shared.state().delay = round_trip / 2;
+    }
+
+    /// Lets the next `op` that mentions `text` through, and closes the connection in place of its reply.
+    pub fn drop_reply_to(&self, op: Op, text: &str) {
+        self.shared.state().traps.push((op, text.into(), Fault::DropReply));
+    }
+
+    /// Goes silent just before the next `op` that mentions `text`.
+    pub fn silence_before(&self, op: Op, text: &str) {
+        self.shared.state().traps.push((op, text.into(), Fault::SilenceBefore));
+    }
+
+    /// How many of those two faults have happened.
+    pub fn faults_sprung(&self) -> usize {
+        self.shared.state().sprung
+    }
+
+    /// Takes the requests seen since the last call.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.shared.state().requests)
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.shared.state().closed = true;
+        self.cut();
+        self.resume();
+        let _ = TcpStream::connect(self.address());
+    }
+}
+
+fn relay(shared: &Shared, client: TcpStream, target: u16, framed: bool) -> io::Result<()> {
+    shared.await_open_link();
+    let [client, server] = [client, TcpStream::connect(("127.0.0.1", target))?].map(Arc::new);
+    shared.state().sockets.retain(|socket| socket.strong_count() > 0);
+    for socket in [&client, &server] {
+        socket.set_nodelay(true)?;
+        shared.state().sockets.push(Arc::downgrade(socket));
+    }
+    // Both a request and its reply start with a length and the request's id; a handshake has no id.
+    let doomed_id = Mutex::new(None);
+    let pass_request = |index: usize, bytes: &[u8]| {
+        let op = if index == 0 { Op::Connect as i32 } else { i32::from_be_bytes(bytes[8..12].try_into().unwrap()) };
+        let request = Request { op, bytes: bytes.to_vec() };
+        let mut state = shared.state();
+        if let Some(trap) = state.traps.iter().position(|(op, text, _)| request.is(*op, text)) {
+            match state.traps.remove(trap).2 {
+                Fault::DropReply => *doomed_id.lock().unwrap() = Some(bytes[4..8].to_vec()),
+                Fault::SilenceBefore => (state.silent, state.sprung) = (true, state.sprung + 1),
+            }
+        }
+        state.requests.push(request);
+        true
+    };
+    let pass_reply = |index: usize, bytes: &[u8]| {
+        let doomed = doomed_id.lock().unwrap().as_ref().is_some_and(|id| index == 0 || *id == bytes[4..8]);
+        shared.state().sprung += usize::from(doomed);
+        !doomed
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| pump(shared, &client, &server, framed, pass_request));
+        pump(shared, &server, &client, framed, pass_reply);
+    });
+    Ok(())
+}
+
+/// Copies one direction. A second thread does the writing, so that a delay does not add up.
+fn pump(shared: &Shared, mut from: &TcpStream, mut to: &TcpStream, framed: bool, pass: impl Fn(usize, &[u8]) -> bool) {
+    let (queue, due) = mpsc::channel::<(Instant, Vec<u8>)>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            for (at, bytes) in due {
+                std::thread::sleep(at.saturating_duration_since(Instant::now()));
+                shared.await_open_link();
+                let _ = to.write_all(&bytes);
+            }
+            shared.await_open_link();
+            let _ = to.shutdown(Shutdown::Both);
+        });
+        for index in 0.. {
+            match read_message(&mut from, framed) {
+                Ok(bytes) if !framed || pass(index, &bytes) => {
+                    queue.send((Instant::now() + shared.state().delay, bytes)).unwrap();
+                }
+                _ => break,
+            }
+        }
+        drop(queue);
+    });
+}
+
+fn read_message(from: &mut impl Read, framed: bool) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; if framed { 4 } else { 16 << 10 }];
+    if framed {
+        from.read_exact(&mut bytes)?;
+        bytes.resize(4 + u32::from_be_bytes(bytes[..].try_into().unwrap()) as usize, 0);
+        from.read_exact(&mut bytes[4..])?;
+    } else {
+        let length = from.read(&mut bytes)?;
+        bytes.truncate(length);
+    }
+    if bytes.is_empty() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(bytes) }
+}

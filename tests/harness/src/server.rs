@@ -1,0 +1,180 @@
+//! A real ZooKeeper server on loopback.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{LazyLock, Mutex, mpsc};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::{Nodes, Signal, eventually, free_port, scratch_dir};
+
+/// ZooKeeper's jars: Debian's, unless `ZOOKEEPER_CLASSPATH` names another release.
+pub fn class_path() -> String {
+    std::env::var("ZOOKEEPER_CLASSPATH").unwrap_or_else(|_| {
+        let jars = ["zookeeper", "slf4j-nop", "netty-codec"].map(|name| format!("/usr/share/java/{name}.jar"));
+        assert!(Path::new(&jars[0]).exists(), "ZooKeeper is not installed: run scripts/test");
+        jars.join(":")
+    })
+}
+
+#[derive(Clone)]
+pub struct Config {
+    /// Sessions last from 2 to 20 ticks, unless `lines` says otherwise.
+    pub tick_ms: u32,
+    /// Whether writes wait for the disk.
+    pub durable: bool,
+    /// More lines for zoo.cfg; a later line overrides an earlier one.
+    pub lines: Vec<String>,
+    pub java_options: Vec<String>,
+    /// The server's number, in an ensemble.
+    pub id: Option<usize>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { tick_ms: 200, durable: false, lines: vec![], java_options: vec![], id: None }
+    }
+}
+
+impl Config {
+    pub fn line(mut self, line: impl Into<String>) -> Self {
+        self.lines.push(line.into());
+        self
+    }
+
+    pub fn java_option(mut self, option: impl Into<String>) -> Self {
+        self.java_options.push(option.into());
+        self
+    }
+}
+
+pub struct Server {
+    pub port: u16,
+    config: Config,
+    dir: TempDir,
+    process: Mutex<Option<Child>>,
+}
+
+impl Server {
+    /// The server for tests that do it no harm. It grants sessions of 0.4 to 40 s, and sweeps
+    /// empty containers twice a second.
+    pub fn shared() -> &'static Server {
+        static SHARED: LazyLock<Server> = LazyLock::new(|| {
+            let config = Config::default().line("maxSessionTimeout=40000");
+            Server::start(config.java_option("-Dznode.container.checkIntervalMs=500"))
+        });
+        &SHARED
+    }
+
+    pub fn start(config: Config) -> Self {
+        let server = Self::prepare(config);
+        server.launch();
+        server.await_serving();
+        server
+    }
+
+    /// Writes the configuration, and starts nothing.
+    pub fn prepare(config: Config) -> Self {
+        let (dir, port) = (scratch_dir(), free_port());
+        let settings = format!(
+            "dataDir={}\nclientPort={port}\nclientPortAddress=127.0.0.1\ntickTime={}\nforceSync={}\n\
+             admin.enableServer=false\n4lw.commands.whitelist=*\nmaxClientCnxns=0\n{}\n",
+            dir.path().display(),
+            config.tick_ms,
+            if config.durable { "yes" } else { "no" },
+            config.lines.join("\n"),
+        );
+        fs::write(dir.path().join("zoo.cfg"), settings).unwrap();
+        if let Some(id) = config.id {
+            fs::write(dir.path().join("myid"), id.to_string()).unwrap();
+        }
+        Self { port, config, dir, process: Mutex::new(None) }
+    }
+
+    /// Starts the process, with whatever data it had, and does not wait for it.
+    pub fn launch(&self) {
+        let log = fs::File::create(self.dir.path().join("log")).unwrap();
+        let mut java = Command::new("java");
+        java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx1g"]);
+        java.args(&self.config.java_options).args(["-cp", &class_path()]);
+        java.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain").arg(self.dir.path().join("zoo.cfg"));
+        java.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        let earlier = self.process.lock().unwrap().replace(spawn_mortal(java));
+        assert!(earlier.is_none(), "the server was already running");
+    }
+
+    pub fn await_serving(&self) {
+        eventually("ZooKeeper serves", || {
+            let ended = self.process.lock().unwrap().as_mut().unwrap().try_wait().unwrap();
+            assert!(ended.is_none(), "ZooKeeper ended: {:?}", fs::read_to_string(self.dir.path().join("log")));
+            self.ask("srvr").contains("Mode: ")
+        });
+    }
+
+    pub fn kill(&self) {
+        if let Some(mut process) = self.process.lock().unwrap().take() {
+            process.kill().unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    pub fn restart(&self) {
+        self.kill();
+        self.launch();
+        self.await_serving();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.lock().unwrap().as_ref().expect("the server is running").id()
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn nodes(&self) -> Nodes {
+        Nodes::connect(&self.address())
+    }
+
+    /// The answer to a four-letter word such as `mntr` or `wchp`; empty if there is none.
+    pub fn ask(&self, word: &str) -> String {
+        let mut answer = String::new();
+        let _ = TcpStream::connect(self.address()).and_then(|mut stream| {
+            stream.set_read_timeout(Some(Duration::from_secs(3)))?;
+            stream.write_all(word.as_bytes())?;
+            stream.read_to_string(&mut answer)
+        });
+        answer
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Spawns a process that dies with this one. The kernel ties that to the spawning thread, so a
+/// thread that never ends does the spawning.
+fn spawn_mortal(mut command: Command) -> Child {
+    type Order = (Command, mpsc::Sender<std::io::Result<Child>>);
+    static ORDERS: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
+        let (sender, orders) = mpsc::channel::<Order>();
+        std::thread::spawn(move || orders.iter().for_each(|(mut command, reply)| drop(reply.send(command.spawn()))));
+        sender
+    });
+    // SAFETY: prctl is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+    let (reply, child) = mpsc::channel();
+    ORDERS.send((command, reply)).unwrap();
+    child.recv().unwrap().expect("java is installed: run scripts/test")
+}

@@ -1,0 +1,1 @@
+//! Kinds of lock, layouts and other libraries.

@@ -1,0 +1,7 @@
+//! Black-box tests: the real binary against real ZooKeeper servers.
+
+mod faults;
+mod kinds;
+mod operate;
+mod running;
+mod schedules;

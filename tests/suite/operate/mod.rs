@@ -1,0 +1,1 @@
+//! Looking, intervening, connecting and configuring.
