@@ -170,16 +170,17 @@ impl Guard {
     fn stop(&mut self, why: Stop) {
         self.stopped.get_or_insert(why);
         if why == Stop::LockGone {
-            self.grace_ends = Some(Moment::now());
+            self.grace_ends = Some(self.grace_ends.unwrap_or(Moment::NEVER).min(Moment::now()));
         }
     }
 
     /// Does what is due, and returns when to look again. None if the remaining processes may go.
     fn act(&mut self) -> Option<Moment> {
-        let now = Moment::now();
         if self.wrapper.is_closed {
             self.stop(Stop::LockGone);
-        } else if self.cutoff.term_at <= now {
+        }
+        let now = Moment::now();
+        if self.cutoff.term_at <= now {
             self.stop(Stop::LeaseRanOut);
         } else if self.runtime_ends <= now {
             self.stop(Stop::MaxRuntime);

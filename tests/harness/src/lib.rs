@@ -1,5 +1,6 @@
 //! What zklock's black-box tests stand on. It shares no code with zklock.
 
+mod ensemble;
 mod nodes;
 mod process;
 mod proxy;
@@ -9,12 +10,13 @@ mod server;
 
 use std::time::{Duration, Instant};
 
+pub use ensemble::Ensemble;
 pub use nix::sys::signal::Signal;
 pub use nodes::Nodes;
 pub use process::{Launch, Outcome, Running, children_of, cpu_time, is_alive, send};
 pub use proxy::{Op, Proxy, Request};
 pub use scene::{ALONE, Holder, STUBBORN, Scene, binary};
-pub use scratch::{free_port, scratch_dir};
+pub use scratch::{free_port, scratch_dir, tool};
 pub use server::{Config, Server, class_path};
 
 /// How long anything may take before a test calls it stuck. Generous, for busy machines.

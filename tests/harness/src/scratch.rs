@@ -21,6 +21,13 @@ static ROOT: LazyLock<(PathBuf, Child)> = LazyLock::new(|| {
     (root, janitor.spawn().unwrap())
 });
 
+/// A program that `scripts/test` has put under target/tools.
+pub fn tool(name: &str) -> PathBuf {
+    let tool = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../target/tools").join(name);
+    assert!(tool.exists(), "{name} is not installed: run scripts/test");
+    tool
+}
+
 pub fn scratch_dir() -> TempDir {
     tempfile::Builder::new().prefix("t").tempdir_in(&ROOT.0).unwrap()
 }

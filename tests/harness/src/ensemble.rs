@@ -1,0 +1,70 @@
+//! Three real servers, with every link between them through a proxy.
+
+use crate::{Config, Proxy, Server, eventually, free_port};
+
+const SIZE: usize = 3;
+
+pub struct Ensemble {
+    pub servers: Vec<Server>,
+    /// By the numbers of the server that connects and the one that listens.
+    links: Vec<(usize, usize, Proxy)>,
+}
+
+impl Ensemble {
+    /// With links that can be cut.
+    pub fn start(config: Config) -> Self {
+        Self::build(config, true)
+    }
+
+    /// With direct links, for timing.
+    pub fn start_direct(config: Config) -> Self {
+        Self::build(config, false)
+    }
+
+    fn build(config: Config, proxied: bool) -> Self {
+        let ports: Vec<_> = (0..SIZE).map(|_| [free_port(), free_port()]).collect();
+        let mut ensemble = Self { servers: vec![], links: vec![] };
+        for from in 0..SIZE {
+            let mut own = Config { id: Some(from + 1), ..config.clone() };
+            own.lines.insert(0, "initLimit=10\nsyncLimit=5".into());
+            for (to, ports) in ports.iter().enumerate() {
+                let [quorum, election] = ports.map(|port| {
+                    if from == to || !proxied {
+                        return port;
+                    }
+                    ensemble.links.push((from, to, Proxy::raw_to(port)));
+                    ensemble.links.last().unwrap().2.port
+                });
+                own = own.line(format!("server.{}=127.0.0.1:{quorum}:{election}", to + 1));
+            }
+            ensemble.servers.push(Server::prepare(own));
+        }
+        ensemble.servers.iter().for_each(Server::launch);
+        ensemble.servers.iter().for_each(Server::await_serving);
+        ensemble
+    }
+
+    pub fn addresses(&self) -> String {
+        self.servers.iter().map(Server::address).collect::<Vec<_>>().join(",")
+    }
+
+    /// The leader's index in `servers`, once there is one.
+    pub fn leader(&self) -> usize {
+        let mut leader = None;
+        eventually("there is a leader", || {
+            leader = self.servers.iter().position(|server| server.ask("srvr").contains("Mode: leader"));
+            leader.is_some()
+        });
+        leader.unwrap()
+    }
+
+    /// Silences a server's links to the others. Its clients still reach it.
+    pub fn isolate(&self, server: usize) {
+        let touching = self.links.iter().filter(|(from, to, _)| [*from, *to].contains(&server));
+        touching.for_each(|(.., link)| link.silence());
+    }
+
+    pub fn heal(&self) {
+        self.links.iter().for_each(|(.., link)| link.resume());
+    }
+}
