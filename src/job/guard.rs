@@ -105,9 +105,15 @@ pub fn run(wrapper: Channel<Report, Order>, command: &Command, limits: Limits, m
 
 impl Guard {
     fn supervise(&mut self, signals: &Signals, timer: &mut Timer) -> Result<Ending> {
+        let mut again = Moment::NEVER;
         loop {
+            // The timeout repeats the timer, which libfaketime and the like would shift.
+            let timeout = PollTimeout::try_from(again - Moment::now() + Duration::from_millis(1));
             let watched = [signals.as_fd(), self.wrapper.as_fd()];
-            await_readable(&watched[..if self.wrapper.is_closed { 1 } else { 2 }], PollTimeout::NONE);
+            await_readable(
+                &watched[..if self.wrapper.is_closed { 1 } else { 2 }],
+                timeout.unwrap_or(PollTimeout::NONE),
+            );
             while signals.next().is_some() {}
 
             let is_empty = self.reap();
@@ -128,10 +134,9 @@ impl Guard {
                     Order::Stop(why) => self.stop(why),
                 }
             }
-            match if is_empty { None } else { self.act() } {
-                Some(again) => arm(timer, again)?,
-                None => return Ok(self.ending()),
-            }
+            let Some(next) = (!is_empty).then(|| self.act()).flatten() else { return Ok(self.ending()) };
+            again = next;
+            arm(timer, again)?;
         }
     }
 
