@@ -96,3 +96,8 @@ impl Lease {
         if before.is_some_and(|before| last - before > interval * 2) { last } else { last + interval }
     }
 }
+
+#[cfg(test)]
+mod model;
+#[cfg(test)]
+mod tests;
