@@ -22,6 +22,8 @@ impl Ensemble {
     }
 
     fn build(config: Config, proxied: bool) -> Self {
+        // On a busy machine a new leader opens its port late, and an election that fails on that costs `initLimit`.
+        let config = config.java_option("-Dzookeeper.leaderConnectDelayDuringRetryMs=500");
         let ports: Vec<_> = (0..SIZE).map(|_| [free_port(), free_port()]).collect();
         let mut ensemble = Self { servers: vec![], links: vec![] };
         for from in 0..SIZE {
@@ -56,6 +58,11 @@ impl Ensemble {
             leader.is_some()
         });
         leader.unwrap()
+    }
+
+    /// The index of a server that is not the leader.
+    pub fn follower(&self) -> usize {
+        (self.leader() + 1) % SIZE
     }
 
     /// Silences a server's links to the others. Its clients still reach it.

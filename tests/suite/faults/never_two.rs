@@ -1,0 +1,145 @@
+//! A job that ignores TERM and has a detached grandchild is dead before the next holder starts.
+
+use std::time::{Duration, Instant};
+
+use harness::Signal::{SIGCONT, SIGKILL, SIGSTOP};
+use harness::{ALONE, Config, Ensemble, Launch, Proxy, Running, STUBBORN, Scene, Server, eventually, is_alive, send};
+
+use super::{LAYOUTS, assert_can_take_under, await_step, scene_with_link};
+
+const SHORT: &str = "--session-timeout 4s";
+
+/// Harms a stubborn holder while another waits. Returns the holder, and how long the other then took to run.
+fn succeed(scene: &Scene, options: [&str; 2], harm: impl FnOnce(&Running)) -> (Running, Duration) {
+    let holder = scene.run(options[0], &format!("{ALONE}; {STUBBORN}")).start();
+    scene.await_file("stubborn");
+    let next = scene.run(&format!("-v {}", options[1]), ALONE).start();
+    await_step(&next, if options[1].contains("single") { "connected to" } else { "queued as" }, 1);
+    let harmed = Instant::now();
+    harm(&holder);
+    next.finish().exits(0);
+    scene.assert_no_overlap();
+    (holder, harmed.elapsed())
+}
+
+/// The session lasts 40 s, so only a clean-up can pass the lock on within a second.
+fn is_succeeded_at_once(options: &str, harm: impl Fn(&Running), then: impl Fn(Running)) {
+    assert_can_take_under(Duration::from_secs(1), || {
+        let scene = Scene::default();
+        let (holder, took) = succeed(&scene, [options; 2], &harm);
+        assert!(took < Duration::from_secs(25), "the lock stayed until the session expired");
+        then(holder);
+        assert!(scene.list().is_empty());
+        took
+    });
+}
+
+#[test]
+fn zklock_is_killed() {
+    for layout in LAYOUTS {
+        let options = format!("--layout {layout}");
+        is_succeeded_at_once(&options, |holder| holder.signal(SIGKILL), |holder| _ = holder.finish().dies_of(SIGKILL));
+    }
+}
+
+#[test]
+fn the_process_group_is_killed() {
+    is_succeeded_at_once("", |holder| holder.signal_group(SIGKILL), |holder| _ = holder.finish().dies_of(SIGKILL));
+}
+
+#[test]
+fn the_guard_is_killed() {
+    let reports = |holder: Running| _ = holder.finish().refuses(75, "its guard was killed");
+    is_succeeded_at_once("", |holder| send(holder.guard(), SIGKILL), reports);
+}
+
+#[test]
+fn zklock_is_stopped() {
+    let (holder, _) = succeed(&Scene::default(), [SHORT, ""], |holder| holder.signal(SIGSTOP));
+    holder.signal(SIGCONT);
+    holder.finish().refuses(75, "lost");
+}
+
+#[test]
+fn the_process_group_is_stopped() {
+    let (holder, _) = succeed(&Scene::default(), [SHORT, ""], |holder| holder.signal_group(SIGSTOP));
+    holder.signal_group(SIGCONT);
+    holder.finish().refuses(75, "lost");
+}
+
+#[test]
+fn the_link_goes_silent() {
+    let (scene, link, via) = scene_with_link();
+    let (holder, _) = succeed(&scene, [&format!("{SHORT} {via}"), ""], |_| link.silence());
+    holder.finish().refuses(75, "lost");
+}
+
+#[test]
+fn a_stopped_guard_does_not_disturb_the_job() {
+    let scene = Scene::default();
+    let holder = scene.hold("");
+    send(holder.process.guard(), SIGSTOP);
+    holder.release().quietly();
+}
+
+#[test]
+fn the_guard_is_stopped_and_the_link_goes_silent() {
+    let (scene, link, via) = scene_with_link();
+    let (holder, _) = succeed(&scene, [&format!("{SHORT} {via}"), ""], |holder| {
+        send(holder.guard(), SIGSTOP);
+        link.silence();
+    });
+    holder.finish().refuses(75, "lost");
+}
+
+#[test]
+fn a_stopped_guard_wakes_by_itself_when_zklock_is_stopped_too() {
+    succeed(&Scene::default(), [SHORT, ""], |holder| {
+        let guard = holder.guard();
+        holder.signal(SIGSTOP);
+        eventually("zklock has stopped", || {
+            std::fs::read_to_string(format!("/proc/{}/stat", holder.pid())).unwrap().contains(") T ")
+        });
+        send(guard, SIGSTOP);
+    });
+}
+
+#[test]
+fn the_deadline_follows_a_shorter_grant() {
+    let server = Server::start(Config::default().line("maxSessionTimeout=4000"));
+    succeed(&Scene::on(server.address()), ["--session-timeout 40s", ""], |holder| holder.signal(SIGSTOP));
+}
+
+/// Until `syncLimit` runs out, here long after the session, such a server still answers pings and reads.
+#[test]
+fn the_holders_server_is_cut_off_from_the_leader() {
+    let ensemble = Ensemble::start(Config::default().line("syncLimit=100"));
+    let (leader, follower) = (ensemble.leader(), ensemble.follower());
+    let options = format!("{SHORT} -z {}", ensemble.servers[follower].address());
+    let scene = Scene::on(ensemble.servers[leader].address());
+    let (holder, _) = succeed(&scene, [&options, ""], |_| ensemble.isolate(follower));
+    holder.finish().refuses(75, "lost");
+}
+
+#[test]
+fn a_job_that_is_cut_off_gets_term_first() {
+    let (scene, link, via) = scene_with_link();
+    let script = "trap ': >tidied; exit' TERM; : >started; sleep 120 & wait";
+    let holder = scene.run(&format!("--session-timeout 12s {via}"), script).start();
+    scene.await_file("started");
+    link.silence();
+    holder.finish().refuses(75, "not renewed in time");
+    assert!(scene.has("tidied"));
+}
+
+#[test]
+fn a_guard_that_cannot_clean_up_gives_up() {
+    let link = Proxy::to(Server::shared().port);
+    let (mut guard, options) = (0, format!("{SHORT} -z {}", link.address()));
+    succeed(&Scene::default(), [&options, ""], |holder| {
+        guard = holder.guard();
+        link.silence();
+        holder.signal(SIGKILL);
+    });
+    eventually("the guard has ended", || !is_alive(guard));
+}

@@ -1,0 +1,127 @@
+//! A waiter keeps its place, never runs out of turn, and does not wait longer than it was told.
+
+use std::time::{Duration, Instant};
+
+use harness::{Launch, Op, Scene, Signal, eventually, throughout};
+
+use super::{assert_can_take_under, await_step, scene_with_link};
+
+#[test]
+fn a_waiter_whose_session_expired_queues_again_at_the_back() {
+    let scene = Scene::default();
+    let (holder, sleeper, third) = (scene.hold(""), scene.enqueue("-v --session-timeout 4s"), scene.enqueue(""));
+    sleeper.process.signal(Signal::SIGSTOP);
+    eventually("its session expires", || scene.list().len() == 2);
+    // The node that it watched goes while it sleeps.
+    holder.release();
+    third.await_start();
+    sleeper.process.signal(Signal::SIGCONT);
+    scene.await_listed(&sleeper.process);
+    assert!(!sleeper.has_started());
+    third.release();
+    sleeper.release().saying("opening a new session");
+}
+
+#[test]
+fn a_waiter_that_slept_through_its_turn_does_not_take_it() {
+    let scene = Scene::default();
+    let (holder, sleeper, third) = (scene.hold(""), scene.enqueue("--session-timeout 4s"), scene.enqueue(""));
+    sleeper.process.signal(Signal::SIGSTOP);
+    holder.release();
+    third.await_start();
+    sleeper.process.signal(Signal::SIGCONT);
+    scene.await_listed(&sleeper.process);
+    assert!(!sleeper.has_started());
+    third.release();
+    sleeper.release().quietly();
+}
+
+#[test]
+fn a_wait_of_many_session_timeouts_keeps_its_place() {
+    let scene = Scene::default();
+    let (holder, patient, later) = (scene.hold(""), scene.enqueue("--session-timeout 4s"), scene.enqueue(""));
+    throughout(Duration::from_secs(17), "it waits", || patient.process.is_running() && !patient.has_started());
+    holder.release();
+    patient.await_start();
+    assert!(!later.has_started());
+    patient.release().quietly();
+    later.release();
+}
+
+#[test]
+fn when_the_waiter_ahead_gives_up_the_next_keeps_waiting() {
+    let scene = Scene::default();
+    let (holder, quitter, next) = (scene.hold(""), scene.enqueue(""), scene.contend("-v"));
+    await_step(&next.process, "waiting for", 1);
+    quitter.process.signal(Signal::SIGTERM);
+    await_step(&next.process, "waiting for", 2);
+    assert!(!next.has_started());
+    holder.release();
+    next.release();
+}
+
+#[test]
+fn a_holder_that_goes_between_the_listing_and_the_watch_is_noticed() {
+    let (scene, link, via) = scene_with_link();
+    let holder = scene.hold("");
+    link.silence_before(Op::GetData, &scene.path);
+    let waiter = scene.contend(&via);
+    eventually("the watch is held back", || link.faults_sprung() == 1);
+    holder.release();
+    link.resume();
+    waiter.release().quietly();
+}
+
+#[test]
+fn a_holder_that_goes_while_the_waiter_is_disconnected_is_noticed() {
+    let (scene, link, via) = scene_with_link();
+    let (holder, waiter) = (scene.hold(""), scene.contend(&format!("-v {via}")));
+    await_step(&waiter.process, "waiting for", 1);
+    link.silence();
+    link.cut();
+    holder.release();
+    link.resume();
+    waiter.release();
+}
+
+#[test]
+fn a_waiter_that_is_cut_off_for_a_session_timeout_exits_69() {
+    let (scene, link, via) = scene_with_link();
+    let (_holder, waiter) = (scene.hold(""), scene.enqueue(&format!("{via} --session-timeout 4s")));
+    let silenced = Instant::now();
+    link.silence();
+    waiter.process.finish().refuses(69, &link.address());
+    assert!((4..20).contains(&silenced.elapsed().as_secs()), "{:?}", silenced.elapsed());
+}
+
+/// Goes silent at each step of a wait. Until zklock has seen the holder, it cannot say busy.
+#[test]
+fn no_wait_outlasts_its_limit_by_a_second() {
+    let outlasts_little = |step, status| {
+        assert_can_take_under(Duration::from_secs(4), || {
+            let (scene, link, via) = scene_with_link();
+            let _holder = scene.hold("");
+            link.silence_before(step, "");
+            let outcome = scene.run(&format!("-w 3 {via}"), "true").finish().exits(status);
+            assert!(outcome.took >= Duration::from_secs(3), "{outcome:?}");
+            outcome.took
+        })
+    };
+    std::thread::scope(|scope| {
+        for (step, status) in [(Op::Connect, 69), (Op::Multi, 69), (Op::GetData, 69), (Op::Close, 1)] {
+            scope.spawn(move || outlasts_little(step, status));
+        }
+    });
+}
+
+#[test]
+fn a_limit_that_comes_while_the_waiter_is_cut_off_means_busy() {
+    assert_can_take_under(Duration::from_secs(6), || {
+        let (scene, link, via) = scene_with_link();
+        let (_holder, waiter) = (scene.hold(""), scene.contend(&format!("-v -w 5 {via}")));
+        await_step(&waiter.process, "waiting for", 1);
+        link.silence();
+        link.cut();
+        waiter.process.finish().exits(1).took
+    });
+}
