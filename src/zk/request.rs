@@ -134,6 +134,11 @@ impl Session {
         })
     }
 
+    /// Whether a watch on the node is set and has not fired.
+    pub fn is_watching(&self, path: &str) -> bool {
+        self.client().1.is_some_and(|(_, watches)| watches.borrow().contains_key(path))
+    }
+
     /// Has `idle` return when the node is created. The server keeps this watch until it disconnects.
     pub fn watch_creation(&self, path: &str) -> Reply<Option<Stat>> {
         self.read(path, async |client, path, watches| {

@@ -1,6 +1,7 @@
 //! Black-box tests: the real binary against real ZooKeeper servers.
 
 mod faults;
+mod generated;
 mod kinds;
 mod operate;
 mod running;

@@ -154,7 +154,7 @@ impl Drop for Proxy {
 
 fn relay(shared: &Shared, client: TcpStream, target: u16, framed: bool) -> io::Result<()> {
     shared.await_open_link();
-    let [client, server] = [client, TcpStream::connect(("127.0.0.1", target))?].map(Arc::new);
+    let [client, server] = [client, connect(target, framed)?].map(Arc::new);
     shared.state().sockets.retain(|socket| socket.strong_count() > 0);
     for socket in [&client, &server] {
         socket.set_nodelay(true)?;
@@ -185,6 +185,20 @@ fn relay(shared: &Shared, client: TcpStream, target: u16, framed: bool) -> io::R
         pump(shared, &server, &client, framed, pass_reply);
     });
     Ok(())
+}
+
+/// A follower retries a new leader's port if it is refused, but gives the election up if it is hung up on.
+/// A proxy has accepted already, so on raw links it does the retrying.
+fn connect(port: u16, framed: bool) -> io::Result<TcpStream> {
+    let start = Instant::now();
+    loop {
+        match TcpStream::connect(("127.0.0.1", port)) {
+            Err(_) if !framed && start.elapsed() < Duration::from_secs(2) => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            connected => return connected,
+        }
+    }
 }
 
 /// Copies one direction. A second thread does the writing, so that a delay does not add up.

@@ -1,0 +1,75 @@
+//! The man pages and completions match the command line. `UPDATE=1 cargo test generated` rewrites them.
+
+use std::fs;
+
+use clap::CommandFactory;
+use harness::{Launch, Scene};
+
+const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn assert_current(file: &str, fresh: &str) {
+    let path = format!("{PROJECT}/{file}");
+    if std::env::var_os("UPDATE").is_some() {
+        fs::write(&path, fresh).unwrap();
+    }
+    assert!(fs::read_to_string(&path).unwrap() == fresh, "{file} is stale: run UPDATE=1 cargo test generated");
+}
+
+fn man_page(name: &str, command: clap::Command) -> String {
+    let part = |name: &str| fs::read_to_string(format!("{PROJECT}/man/parts/{name}.roff")).unwrap();
+    let has_subcommands = command.has_subcommands();
+    let page = clap_mangen::Man::new(command.mut_args(|argument| argument.hide_short_help(false)));
+    let page = page.title(name.to_uppercase()).date("2027-01-02").source(concat!("zklock ", env!("CARGO_PKG_VERSION")));
+    let mut roff = vec![];
+    page.render_title(&mut roff).unwrap();
+    page.render_name_section(&mut roff).unwrap();
+    page.render_synopsis_section(&mut roff).unwrap();
+    page.render_options_section(&mut roff).unwrap();
+    if has_subcommands {
+        page.render_subcommands_section(&mut roff).unwrap();
+    }
+    let roff = String::from_utf8(roff).unwrap();
+    // Each section repeats a preamble, and has breaks that mandoc calls idle.
+    let lines = roff.lines().filter(|line| !line.contains(".ds Aq") && !matches!(*line, "" | ".br"));
+    let generated: String = lines.map(|line| line.trim_end().replace(r"\*(Aq", r"\(aq") + "\n").collect();
+    let generated = generated.replace("...\nzklock run", "...\n.br\nzklock run");
+    (generated + &part(name) + &part("statuses") + &part("common")).lines().map(folded).collect()
+}
+
+/// mandoc wants lines of text no longer than 80 bytes.
+fn folded(line: &str) -> String {
+    match line.get(..79).filter(|_| !line.starts_with('.')).and_then(|start| start.rfind(' ')) {
+        Some(space) => format!("{}\n{}", &line[..space], folded(&line[space + 1..])),
+        None => format!("{line}\n"),
+    }
+}
+
+#[test]
+fn man_pages_are_current_and_clean() {
+    let mut zklock = zklock::cli::Cli::command();
+    zklock.build();
+    for command in zklock.get_subcommands().chain([&zklock]) {
+        let name = command.get_display_name().unwrap_or("zklock");
+        assert_current(&format!("man/{name}.1"), &man_page(name, command.clone()));
+        // A clock set before the pages' date is not their fault.
+        let lint = Scene::on("").shell(&format!("mandoc -T lint '{PROJECT}/man/{name}.1'")).finish().quietly();
+        assert!(lint.stdout.lines().all(|finding| finding.contains("date in the future")), "{}", lint.stdout);
+    }
+}
+
+#[test]
+fn completions_are_current() {
+    for (shell, file) in [("bash", "zklock.bash"), ("zsh", "_zklock"), ("fish", "zklock.fish")] {
+        let script = Scene::on("").zklock(&format!("completions {shell}")).finish().exits(0).stdout;
+        assert_current(&format!("completions/{file}"), &script);
+    }
+}
+
+#[test]
+fn short_help_fits_a_screen() {
+    let zklock = zklock::cli::Cli::command();
+    for command in zklock.get_subcommands().map(clap::Command::get_name).chain([""]) {
+        let help = Scene::on("").zklock(&format!("{command} -h")).env("COLUMNS", "80").finish().exits(0).stdout;
+        assert!(help.lines().count() < 24 && help.lines().all(|line| line.len() <= 80), "{help}");
+    }
+}
