@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::inspect::{self, Contender};
-use super::queue;
+use super::{Layout, queue};
 use crate::zk::{self, Error, Session, SessionId};
 
 /// Reads the queues of these paths and of all that their contenders mention, and describes the
@@ -21,7 +21,10 @@ pub fn find(session: &mut Session, mut paths: Vec<String>) -> zk::Result<Option<
         paths.extend(queue.iter().flat_map(|contender| contender.owner.related.clone()));
         queues.insert(path, queue);
     }
-    let mut queues: Vec<_> = queues.into_values().collect();
+    // A path in the `sibling` layout is a lock of its own.
+    let split =
+        |both: Vec<Contender>| <[Vec<_>; 2]>::from(both.into_iter().partition(|one| one.layout == Layout::Sibling));
+    let mut queues: Vec<_> = queues.into_values().flat_map(split).collect();
     while let_finish(&mut queues) {}
     Ok(describe(&queues, session.id()))
 }

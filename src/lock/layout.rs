@@ -87,14 +87,14 @@ impl Place {
     }
 
     /// The contenders for this lock among the children of `dir`.
-    pub(super) fn queue<'a>(&self, children: &'a [String]) -> Vec<Entry<'a>> {
+    pub(super) fn queue<'a>(&self, children: impl IntoIterator<Item = &'a String>) -> Vec<Entry<'a>> {
         let own_name = path::name(&self.path).to_lowercase();
         let is_for_this_lock = |entry: &Entry| match (self.layout, entry.sibling_name()) {
             (Layout::Single, _) => false,
             (Layout::Sibling, name) => name.is_some_and(|name| name.to_lowercase() == own_name),
             (_, name) => name.is_none(),
         };
-        in_order(children.iter().filter_map(|name| Entry::parse(name)).filter(is_for_this_lock).collect())
+        in_order(children.into_iter().filter_map(|name| Entry::parse(name)).filter(is_for_this_lock).collect())
     }
 }
 

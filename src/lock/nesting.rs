@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::inspect::{self, Contender};
 use super::{Layout, Mode, Owner, Place, deadlock};
 use crate::exit::Status;
+use crate::sys::proc;
 use crate::zk::{self, Session};
 
 pub const HELD_VARIABLE: &str = "ZKLOCK_HELD";
@@ -27,13 +28,13 @@ pub struct Nesting {
     enclosing: Vec<String>,
     /// Outermost first.
     held: Vec<Held>,
-    /// For each of our paths, the token of the enclosing job that holds it.
+    /// For each of our paths, the token of the innermost enclosing job that holds it.
     borrowed_tokens: Vec<Option<i64>>,
 }
 
 impl Nesting {
     pub fn within(enclosing: Vec<String>) -> Self {
-        let variable = std::env::var(HELD_VARIABLE).ok().filter(|_| !enclosing.is_empty());
+        let variable = if enclosing.is_empty() { None } else { inherited_variable() };
         let held = variable.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         Self { enclosing, held: newest(held), borrowed_tokens: vec![] }
     }
@@ -52,10 +53,11 @@ impl Nesting {
             let (mut place, mut token) = (asked.clone(), None);
             while let Some(outer) = self.enclosing_holder(session, &place)?.filter(|outer| join(&outer.owner.process)) {
                 step!("{} is held by an enclosing job", place.path);
-                let known = self.held.iter().find(|held| held.path == asked.key() && held.token >= outer.czxid);
-                token = token.or(known.map(|held| held.token));
+                let known = self.held.iter().find(|held| held.path == place.key() && held.token >= outer.czxid);
+                token = known.map(|held| held.token).or(token);
                 let path = format!("{}.nested-{}", asked.key(), outer.session);
-                place = Place { path, layout: Layout::Universal, mode: mode_inside(outer.mode, asked)? };
+                place =
+                    Place { path, layout: Layout::Universal, mode: mode_inside(outer.mode, place.mode, &asked.path)? };
             }
             self.borrowed_tokens.push(token);
             places.push(place);
@@ -103,6 +105,16 @@ impl Nesting {
     }
 }
 
+/// After `env -i` or `sudo`, an ancestor may still have it.
+fn inherited_variable() -> Option<String> {
+    let of_ancestor = |ancestor: proc::Process| {
+        let environment = std::fs::read(format!("/proc/{}/environ", ancestor.pid)).ok()?;
+        let mut entries = environment.split(|&byte| byte == 0).flat_map(str::from_utf8);
+        entries.find_map(|entry| entry.strip_prefix(HELD_VARIABLE)?.strip_prefix('=')).map(str::to_owned)
+    };
+    std::env::var(HELD_VARIABLE).ok().or_else(|| proc::ancestors().find_map(of_ancestor))
+}
+
 fn newest(mut held: Vec<Held>) -> Vec<Held> {
     held.retain(|held| held.path.starts_with('/') && !held.path.contains(char::is_control));
     while held.iter().map(|held| held.path.len()).sum::<usize>() > MOST_REMEMBERED_BYTES {
@@ -111,17 +123,16 @@ fn newest(mut held: Vec<Held>) -> Vec<Held> {
     held
 }
 
-fn mode_inside(outer: Mode, asked: &Place) -> Result<Mode> {
-    match (outer, asked.mode) {
-        (Mode::Exclusive | Mode::Limited(1), mode) | (Mode::Shared, mode @ Mode::Shared) => Ok(mode),
+fn mode_inside(outer: Mode, inner: Mode, path: &str) -> Result<Mode> {
+    match (outer, inner) {
         // The job has one of the places, so its runs take turns in it.
-        (Mode::Limited(outer), Mode::Limited(inner)) if outer == inner => Ok(Mode::Exclusive),
-        (Mode::Limited(outer), Mode::Limited(_)) => {
-            Err(Status::Config.because(format!("the enclosing job holds {} with --limit {outer}", asked.path)))
+        (Mode::Limited(_), _) if inner == outer => Ok(Mode::Exclusive),
+        (Mode::Limited(limit), Mode::Limited(_)) => {
+            Err(Status::Config.because(format!("the enclosing job holds {path} with --limit {limit}")))
         }
-        (outer, inner) => Err(Status::Usage.because(format!(
-            "the enclosing job holds {} as {}, so waiting for it as {} would never end",
-            asked.path,
+        (Mode::Exclusive | Mode::Limited(1), _) | (Mode::Shared, Mode::Shared) => Ok(inner),
+        _ => Err(Status::Usage.because(format!(
+            "the enclosing job holds {path} as {}, so waiting for it as {} would never end",
             outer.name(),
             inner.name()
         ))),

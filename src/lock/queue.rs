@@ -39,10 +39,11 @@ pub fn holders(queue: &[Mode]) -> usize {
     (0..queue.len()).take_while(|&position| blockers(&queue[..position], queue[position]).is_empty()).count()
 }
 
-/// The limit in force, if `mine` is another.
-pub fn disagreement(ahead: &[Mode], mine: Mode) -> Option<u32> {
+/// The position of the contender whose limit is in force, and that limit, if `mine` is another.
+pub fn disagreement(ahead: &[Mode], mine: Mode) -> Option<(usize, u32)> {
     let mine = mine.limit()?;
-    ahead.iter().find_map(|mode| mode.limit()).filter(|&theirs| theirs != mine)
+    let first = ahead.iter().enumerate().find_map(|(position, mode)| Some((position, mode.limit()?)));
+    first.filter(|&(_, theirs)| theirs != mine)
 }
 
 #[cfg(test)]
