@@ -1,1 +1,19 @@
 //! Kinds of lock, layouts and other libraries.
+
+mod crowds;
+mod cycles;
+mod every_kind;
+mod foreign;
+mod hand_written;
+mod libraries;
+mod names;
+mod nesting;
+mod nesting_is_checked;
+mod other_layouts;
+mod recipes;
+mod release_cost;
+mod semaphore;
+mod several_paths;
+mod shared;
+mod stage;
+mod tokens;

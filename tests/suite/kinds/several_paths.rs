@@ -1,0 +1,89 @@
+//! Repeated `--path`.
+
+use harness::{Launch, Scene, eventually};
+
+use super::stage::{Stage, await_waiting};
+
+const LAYOUTS: [&str; 4] = ["universal", "sequence", "sibling", "single"];
+
+#[test]
+fn every_path_is_held() {
+    for layout in LAYOUTS {
+        let scene = Scene::default();
+        let _holder = scene.hold(&format!("--layout {layout} -p $LOCK-b -p $LOCK-c/deep"));
+        for path in ["$LOCK", "$LOCK-b", "$LOCK-c/deep"] {
+            scene.zklock(&format!("run --layout {layout} -n -p {path} true")).finish().exits(1).quietly();
+        }
+    }
+}
+
+#[test]
+fn one_busy_path_means_that_none_is_taken() {
+    for layout in LAYOUTS {
+        let scene = Scene::default();
+        let (_holder, before) = (scene.hold(&format!("--layout {layout}")), scene.ephemerals());
+        let words = format!("run --layout {layout} -n -p $LOCK-a -p $LOCK -p $LOCK-z echo ran");
+        scene.zklock(&words).finish().exits(1).quietly().printing("");
+        eventually("it has left no node", || scene.ephemerals() == before);
+    }
+}
+
+#[test]
+fn the_job_waits_for_the_last_of_its_paths() {
+    let scene = Scene::default();
+    let (first, second) = (scene.hold(""), scene.zklock("run -p $LOCK-b sleep 100").start());
+    scene.await_listed(&second);
+    let waiter = scene.block("-p $LOCK-b");
+    first.release();
+    eventually("it waits for the other path", || {
+        assert!(!waiter.has_started());
+        waiter.process.stderr_so_far().contains(&format!("waiting for {}-b/", scene.path))
+    });
+    assert!(!scene.admits(""), "it keeps its place in every queue");
+    second.signal(harness::Signal::SIGTERM);
+    waiter.release();
+}
+
+#[test]
+fn opposite_orders_do_not_deadlock() {
+    let scene = Scene::default();
+    let holder = scene.hold("-p $LOCK-b");
+    let orders = ["-p $LOCK -p $LOCK-b", "-p $LOCK-b -p $LOCK"];
+    let waiters = orders.map(|paths| scene.zklock(&format!("run -v {paths} true")).start());
+    waiters.iter().for_each(|waiter| await_waiting(waiter));
+    holder.release();
+    waiters.into_iter().for_each(|waiter| drop(waiter.finish().exits(0)));
+}
+
+#[test]
+fn the_mode_applies_to_every_path() {
+    let scene = Scene::default();
+    let _readers = [(); 2].map(|()| scene.hold("-s -p $LOCK-b"));
+    assert_eq!(scene.rows("state mode"), ["holding shared"; 4]);
+}
+
+#[test]
+fn a_path_given_twice_is_taken_once() {
+    let scene = Scene::default();
+    let _holder = scene.hold("-p $LOCK/ -p /$LOCK");
+    assert_eq!(scene.rows("path state"), ["/lock holding"]);
+    let words = format!("run -n --layout sibling -p {0}/name -p {0}/NAME true", scene.root());
+    scene.zklock(&words).finish().exits(0);
+}
+
+#[test]
+fn the_job_is_told_the_first_path() {
+    let scene = Scene::default();
+    scene.run("-p $LOCK-a", "printf %s $ZKLOCK_PATH").finish().printing(&scene.path);
+}
+
+#[test]
+fn twenty_long_paths_fit_and_no_more() {
+    let scene = Scene::default();
+    let paths = |count, length: usize| -> String {
+        (1..count).map(|n| format!("-p $LOCK{n:0>0$} ", length - scene.path.len())).collect()
+    };
+    scene.run(&format!("{} --note {}", paths(20, 210), "n".repeat(1024)), "true").finish().exits(0).quietly();
+    scene.run(&paths(21, 30), "true").finish().refuses(64, "at most 20 paths");
+    scene.run(&paths(20, 220), "true").finish().refuses(64, "4096 bytes in all");
+}
