@@ -101,11 +101,13 @@ impl Judge {
 
     /// Whether all of these are still there and are contenders. They are then watched.
     fn watch(&mut self, session: &mut Session, place: &Place, entries: &[Entry]) -> zk::Result<bool> {
-        let paths: Vec<_> = entries.iter().map(|entry| (entry, path::join(place.dir(), entry.name))).collect();
-        let nodes = session.wait_all(paths.iter().map(|(_, path)| session.watch(path)).collect())?;
+        let paths = entries.iter().map(|entry| (entry, path::join(place.dir(), entry.name)));
+        // A semaphore's release wakes up to N waiters, which must not each set N watches again.
+        let unwatched = paths.filter(|(_, path)| !session.is_watching(path));
+        let asked: Vec<_> = unwatched.map(|(entry, path)| (entry, session.watch(&path), path)).collect();
         let mut are_all_there = true;
-        for ((entry, path), node) in paths.into_iter().zip(nodes) {
-            let is_contender = node.map(|node| entry.is_contender(&node.stat));
+        for (entry, reply, path) in asked {
+            let is_contender = session.wait(reply)?.map(|node| entry.is_contender(&node.stat));
             are_all_there &= is_contender == Some(true);
             self.bystanders.extend((is_contender == Some(false)).then_some(path));
         }

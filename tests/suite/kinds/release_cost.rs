@@ -5,9 +5,9 @@ use zookeeper_client::CreateMode;
 
 use super::stage::Stage;
 
-/// The reads of all waiters, from the release of the first holder until its successor has set its own watches.
+/// Counts the reads of all waiters, from the release of the last holder until its successor has set its own watches.
 /// Plain nodes stand in for all waiters but `real` ones, in the middle of the queue.
-fn reads_for_a_release(holders: usize, waiters: usize, real: usize) -> usize {
+fn release_costs(expected: usize, holders: usize, waiters: usize, real: usize) {
     let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
     let mode = if holders > 1 { format!("--limit {holders}") } else { String::new() };
     let mut holders: Vec<_> = (0..holders).map(|_| scene.hold(&mode)).collect();
@@ -19,28 +19,35 @@ fn reads_for_a_release(holders: usize, waiters: usize, real: usize) -> usize {
     let _back: Vec<_> = (real / 2..real).map(wait).collect();
 
     proxy.take_requests();
-    holders.remove(0).release();
-    let mut requests = vec![];
-    eventually("the successor has set its watches", || {
-        requests.extend(proxy.take_requests());
-        requests.iter().any(|request| request.is(Op::Exists, ".stop"))
+    holders.pop().unwrap().release();
+    let mut reads = vec![];
+    eventually("those concerned have looked", || {
+        // Heartbeats come with time, not with a release.
+        reads.extend(proxy.take_requests().into_iter().filter(|one| !one.is(Op::Multi, "") && !one.is(Op::Ping, "")));
+        reads.len() >= expected && reads.iter().any(|read| read.is(Op::Exists, ".stop"))
     });
-    // Heartbeats come with time, not with a release.
-    requests.iter().filter(|request| !request.is(Op::Multi, "") && !request.is(Op::Ping, "")).count()
+    assert_eq!(reads.len(), expected, "with {waiters} waiters");
 }
 
-/// One listing, a watch on each of its three nodes, and one for `break`.
-const READS: usize = 5;
+/// The successor lists once, and watches its own three nodes and for `break`.
+const SUCCESSOR: usize = 5;
 
 #[test]
 fn a_release_costs_the_same_at_10_and_at_500_waiters() {
-    for holders in [1, 3] {
-        assert_eq!([10, 500].map(|waiters| reads_for_a_release(holders, waiters, 10)), [READS; 2]);
+    for waiters in [10, 500] {
+        release_costs(SUCCESSOR, 1, waiters, 10);
+    }
+}
+
+#[test]
+fn in_a_semaphore_each_other_waiter_that_it_wakes_lists_and_sets_one_watch() {
+    for waiters in [10, 500] {
+        release_costs(SUCCESSOR + 2 * 2, 3, waiters, 10);
     }
 }
 
 #[test]
 #[ignore = "runs 1,500 processes; scripts/test --test suite kinds:: -- --ignored"]
 fn a_release_costs_the_same_with_500_real_waiters() {
-    assert_eq!(reads_for_a_release(1, 500, 500), READS);
+    release_costs(SUCCESSOR, 1, 500, 500);
 }
