@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 /// Whether a terminal would obey the character: controls, line separators and changes of direction.
 pub fn is_active(c: char) -> bool {
@@ -22,12 +22,12 @@ pub fn clip(text: &str, columns: usize) -> String {
     if text.width() <= columns {
         return text.to_owned();
     }
-    let mut used = 0;
-    let fitting = text.chars().take_while(|c| {
-        used += c.width().unwrap_or(0);
-        used < columns
-    });
-    fitting.chain(['…']).collect()
+    // A string's width is not the sum of its characters': a selector can widen the one before it.
+    let ends: Vec<_> = text.char_indices().map(|(end, _)| end).collect();
+    match ends.partition_point(|&end| text[..end].width() < columns) {
+        0 => String::new(),
+        fitting => format!("{}…", &text[..ends[fitting - 1]]),
+    }
 }
 
 /// A duration for people, in its two largest units: `3h 2m`.
@@ -43,4 +43,33 @@ pub fn in_words(span: Duration) -> String {
 
 fn two_units(large: u64, large_unit: char, small: u64, small_unit: char) -> String {
     if small == 0 { format!("{large}{large_unit}") } else { format!("{large}{large_unit} {small}{small_unit}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn printable_text_has_nothing_that_a_terminal_obeys(text in "(.|[\0-\x1f\u{7f}-\u{9f}\u{2028}-\u{202e}]){0,30}") {
+            prop_assert!(!printable(&text).contains(is_active));
+        }
+
+        #[test]
+        fn clipped_text_fits_and_starts_the_same(text in "(a|é|界|❤\u{fe0f}|e\u{301}){0,20}", columns in 0..30usize) {
+            let clipped = clip(&text, columns);
+            prop_assert!(clipped.width() <= columns && text.starts_with(clipped.trim_end_matches('…')));
+            prop_assert_eq!(clipped == text, text.width() <= columns);
+        }
+    }
+
+    #[test]
+    fn a_duration_keeps_its_two_largest_units() {
+        let words = [0, 59, 60, 61, 3_599, 3_720, 90_000].map(|seconds| in_words(Duration::from_secs(seconds)));
+        assert_eq!(words, ["0ms", "59s", "1m", "1m 1s", "59m 59s", "1h 2m", "1d 1h"]);
+    }
 }

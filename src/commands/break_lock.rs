@@ -4,11 +4,13 @@ use anyhow::Result;
 
 use super::with_session;
 use crate::cli::Connection;
+use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::inspect::{self, Contender};
 use crate::lock::{Layout, Owner, revoke};
-use crate::report;
+use crate::report::{self, waiting::WaitingLine};
 use crate::text::printable;
+use crate::zk::Session;
 
 const FORCE_AND_ITS_RISK: &str = "--force deletes its nodes, but its job may then overlap the next holder's";
 
@@ -26,28 +28,51 @@ pub fn break_lock(connection: &Connection, path: &str, force: bool) -> Result<Ex
         }
         let (askable, mut remaining): (Vec<_>, Vec<_>) = holders.into_iter().partition(revoke::can_be_asked);
         if !remaining.is_empty() && !force {
-            let message = format!("{path} is held by {}, which is not zklock; {FORCE_AND_ITS_RISK}", names(&remaining));
+            let message = format!(
+                "{path} is held by {}, which is not zklock and cannot be asked; {FORCE_AND_ITS_RISK}",
+                names(&remaining)
+            );
             return Err(Status::Failure.because(message));
         }
 
-        let silent = revoke::ask(session, &askable, &Owner::this_process("zklock break", None, Duration::ZERO))?;
+        let silent = ask(session, &askable)?;
         if !silent.is_empty() && !force {
             let message = format!("{} does not answer, and still holds {path}; {FORCE_AND_ITS_RISK}", names(&silent));
             return Err(Status::Failure.because(message));
-        } else if silent.is_empty() && !askable.is_empty() {
-            say(format!("{} stopped, and released {path}", names(&askable)))?;
+        }
+        let stopped = askable.iter().filter(|holder| !silent.iter().any(|other| other.is(holder)));
+        for holder in stopped {
+            say(format!("{} stopped, and released {path}", holder.describe()))?;
         }
         remaining.extend(silent);
         for holder in &remaining {
-            revoke::force(session, holder)?;
-            say(format!("deleted the nodes of {} from {path}; its job may still be running", holder.owner.describe()))?;
+            say(match revoke::force(session, holder)? {
+                true => format!("took {path} from {}, whose job may still be running", holder.describe()),
+                false => format!("{} released {path}", holder.describe()),
+            })?;
         }
         Ok(Status::Success.into())
     })
 }
 
+/// Returns the holders that have not released in time.
+fn ask(session: &mut Session, holders: &[Contender]) -> Result<Vec<Contender>> {
+    let asker = Owner::this_process("zklock break", None, Duration::ZERO);
+    let (deadline, mut line) = (Moment::now() + revoke::time_to_stop(holders), WaitingLine::new());
+    loop {
+        // Another `break` may have made the request before us, and taken it away since.
+        let again = Moment::now() + Duration::from_secs(1);
+        let remaining = revoke::ask(session, holders, &asker, deadline.min(again))?;
+        if remaining.is_empty() || deadline.has_passed() {
+            return Ok(remaining);
+        } else if line.due.has_passed() {
+            line.show(&format!("waiting for {} to stop", names(&remaining)));
+        }
+    }
+}
+
 fn names(holders: &[Contender]) -> String {
-    holders.iter().map(|holder| holder.owner.describe()).collect::<Vec<_>>().join(", ")
+    holders.iter().map(Contender::describe).collect::<Vec<_>>().join(", ")
 }
 
 fn say(line: String) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Who holds and who waits, read from the nodes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
@@ -37,6 +37,25 @@ impl Contender {
     /// The holder of a `single` lock.
     pub(super) fn single(path: &str, found: &Node) -> Self {
         Self::new(path, path.into(), found, Layout::Single, Mode::Exclusive)
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.node, self.czxid) == (&other.node, other.czxid)
+    }
+
+    pub fn client_name(&self) -> Option<String> {
+        self.client.map(|client| format!("{client:?}").to_lowercase())
+    }
+
+    /// Who it is, as far as its node tells.
+    pub fn describe(&self) -> String {
+        let client = self.client_name().map_or("another client".into(), |name| format!("a {name} client"));
+        match &self.owner {
+            Owner { pid: Some(_), .. } => self.owner.describe(),
+            Owner { host: Some(host), .. } => format!("{client} on {host}"),
+            Owner { note: Some(note), .. } => format!("{client} ({note})"),
+            _ => client,
+        }
     }
 }
 
@@ -86,6 +105,12 @@ impl<'a> Survey<'a> {
         let wanted = sibling.map(str::to_lowercase);
         self.queues.retain(|name, _| *name == wanted);
         self
+    }
+
+    /// Drops the queues that have one of these nodes: without it, a waiter would seem to hold.
+    pub fn pass_over(&mut self, unreadable: &BTreeSet<String>) {
+        self.queues
+            .retain(|_, queue| !queue.iter().any(|entry| unreadable.contains(&path::join(self.dir, entry.name))));
     }
 
     pub fn nodes_to_read(&self) -> Vec<String> {

@@ -15,43 +15,65 @@ pub fn can_be_asked(holder: &Contender) -> bool {
     holder.client == Some(Client::Zklock)
 }
 
-/// Asks the holders to stop their jobs and release, and returns those that have not done so in time.
-/// A request names its holder's session and ends with ours, so it cannot hit a later holder.
-pub fn ask(session: &mut Session, holders: &[Contender], asker: &Owner) -> zk::Result<Vec<Contender>> {
+/// How long the slowest of these may take to stop its job and release.
+pub fn time_to_stop(holders: &[Contender]) -> Duration {
     let grace = holders.iter().map(|holder| holder.owner.kill_after_ms).max().unwrap_or_default();
-    let deadline = Moment::now() + Duration::from_millis(grace.min(u32::MAX.into())) + ANSWER_TIME;
+    Duration::from_millis(grace.min(u32::MAX.into())) + ANSWER_TIME
+}
+
+/// Asks the holders to stop their jobs and release, and returns those that have not by `until`.
+/// A request names its holder's session and ends with ours, so it cannot hit a later holder.
+pub fn ask(session: &mut Session, holders: &[Contender], asker: &Owner, until: Moment) -> zk::Result<Vec<Contender>> {
     session.retry(|session| {
         loop {
-            let mut remaining = vec![];
-            for holder in holders {
-                if session.wait(session.watch(&holder.node))?.is_some_and(|node| node.stat.czxid == holder.czxid) {
-                    let request = Marker::Stop.path(path::parent(&holder.node), holder.session);
-                    tolerate_race(session.wait(session.write(vec![Op::ephemeral(request, asker.to_bytes())])))?;
-                    remaining.push(holder.clone());
-                }
-            }
-            if remaining.is_empty() || deadline.has_passed() {
+            let nodes = session.wait_all(holders.iter().map(|holder| session.watch(&holder.node)).collect())?;
+            let is_there = |(holder, node): (&Contender, Option<zk::Node>)| {
+                (node?.stat.czxid == holder.czxid).then(|| holder.clone())
+            };
+            let remaining: Vec<_> = holders.iter().zip(nodes).filter_map(is_there).collect();
+            if remaining.is_empty() {
                 return Ok(remaining);
             }
-            session.idle(deadline)?;
+            let request = |holder: &Contender| {
+                let path = Marker::Stop.path(path::parent(&holder.node), holder.session);
+                session.write(vec![Op::ephemeral(path, asker.to_bytes())])
+            };
+            for reply in remaining.iter().map(request).collect::<Vec<_>>() {
+                tolerate_race(session.wait(reply))?;
+            }
+            if !session.idle(until)? && until.has_passed() {
+                return Ok(remaining);
+            }
         }
     })
 }
 
-/// Deletes a holder's nodes, whatever its job is doing.
-pub fn force(session: &mut Session, holder: &Contender) -> zk::Result<()> {
+/// Deletes a holder's nodes, whatever its job is doing. False if they had gone already.
+pub fn force(session: &mut Session, holder: &Contender) -> zk::Result<bool> {
     let dir = path::parent(&holder.node);
-    let Some(entry) = Entry::parse(path::name(&holder.node)) else { return Ok(()) };
+    let Some(entry) = Entry::parse(path::name(&holder.node)) else { return Ok(false) };
+    let is_its =
+        |name: &&String| Entry::parse(name).is_some_and(|other| other.name == entry.name || other.is_twin(&entry));
+    let mut has_tried = false;
     session.retry(|session| {
-        let (stat, children) = (session.stat(&holder.node), session.children(dir));
-        if session.wait(stat)?.is_none_or(|stat| stat.czxid != holder.czxid) {
-            return Ok(());
+        // A directory that is made anew hands out the same names again. While this node lasts, it is the same one.
+        let witness = Marker::Held.path(dir, session.id());
+        loop {
+            tolerate_race(session.wait(session.write(vec![Op::ephemeral(witness.clone(), vec![])])))?;
+            let (stat, children) = (session.stat(&holder.node), session.children(dir));
+            if session.wait(stat)?.is_none_or(|stat| stat.czxid != holder.czxid) {
+                return Ok(has_tried);
+            }
+            let children = session.wait(children)?.map(|(children, _)| children).unwrap_or_default();
+            let mut ops = vec![Op::Check { path: witness.clone(), version: None }];
+            ops.extend(children.iter().filter(is_its).map(|name| Op::delete(path::join(dir, name))));
+            // If the reply is lost, the nodes may have gone by our doing.
+            has_tried = true;
+            match session.wait(session.write(ops)) {
+                Err(Error::NoNode(_)) => has_tried = false,
+                outcome => return outcome.map(|_| true),
+            }
         }
-        let children = session.wait(children)?.map(|(children, _)| children).unwrap_or_default();
-        let is_its =
-            |name: &&String| Entry::parse(name).is_some_and(|other| other.name == entry.name || other.is_twin(&entry));
-        let deletes = children.iter().filter(is_its).map(|name| Op::delete(path::join(dir, name))).collect();
-        tolerate_race(session.wait(session.write(deletes)))
     })
 }
 

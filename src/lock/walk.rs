@@ -1,6 +1,6 @@
 //! Finding every lock in a subtree, among other applications' nodes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::inspect::{self, Contender, Survey};
 use super::{Client, owner};
@@ -12,7 +12,7 @@ pub struct Found {
     pub contenders: Vec<Contender>,
     /// The directories whose name ends as asked.
     pub marked: Vec<String>,
-    pub unreadable: Vec<String>,
+    pub unreadable: BTreeSet<String>,
 }
 
 pub fn locks_below(session: &mut Session, top: &str, marked_by: &str) -> zk::Result<Found> {
@@ -23,13 +23,15 @@ pub fn locks_below(session: &mut Session, top: &str, marked_by: &str) -> zk::Res
     // A node that looks like a contender and is none may have locks below it, so this can take rounds.
     let mut dirs = vec![top.to_owned()];
     while !dirs.is_empty() {
-        let Listed { queues, ephemerals } = list(session, dirs, marked_by, &mut found)?;
-        let surveys: Vec<_> = queues.iter().map(|(dir, children)| Survey::new(dir, children)).collect();
+        let Listed { queues, ephemerals } = list(session, dirs, top, marked_by, &mut found)?;
+        let mut surveys: Vec<_> = queues.iter().map(|(dir, children)| Survey::new(dir, children)).collect();
         let wanted = surveys.iter().flat_map(Survey::nodes_to_read).chain(ephemerals.clone()).collect();
         let read = read(session, wanted, &mut found)?;
+        surveys.iter_mut().for_each(|survey| survey.pass_over(&found.unreadable));
 
+        // Another program's ephemeral node is a `single` lock only to someone who names it as one.
         let singles = ephemerals.iter().filter_map(|path| Some(Contender::single(path, read.get(path)?)));
-        found.contenders.extend(singles.filter(|single| single.client == Some(Client::Zklock)));
+        found.contenders.extend(singles.filter(|single| single.client == Some(Client::Zklock) || single.path == top));
         dirs = vec![];
         for (contenders, lookalikes) in surveys.iter().map(|survey| survey.describe(&read)) {
             found.contenders.extend(contenders);
@@ -37,7 +39,6 @@ pub fn locks_below(session: &mut Session, top: &str, marked_by: &str) -> zk::Res
         }
     }
     found.contenders.sort_by(|a, b| a.path.cmp(&b.path));
-    found.unreadable.sort();
     Ok(found)
 }
 
@@ -71,12 +72,13 @@ struct Listed {
     ephemerals: Vec<String>,
 }
 
-fn list(session: &mut Session, dirs: Vec<String>, marked_by: &str, found: &mut Found) -> zk::Result<Listed> {
+fn list(session: &mut Session, dirs: Vec<String>, top: &str, marked_by: &str, found: &mut Found) -> zk::Result<Listed> {
     let mut listed = Listed::default();
     let visit = |dir: String, listing, dirs: &mut Vec<String>| {
         let Some((children, stat)): Option<zk::Listing> = unless_denied(listing, found)? else { return Ok(()) };
         if stat.ephemeral_owner != 0 {
-            listed.ephemerals.extend((1..=owner::LARGEST).contains(&(stat.data_length as usize)).then_some(dir));
+            let may_be_ours = (1..=owner::LARGEST).contains(&(stat.data_length as usize));
+            listed.ephemerals.extend((may_be_ours || dir == top).then_some(dir));
             return Ok(());
         }
         found.marked.extend(dir.ends_with(marked_by).then(|| dir.clone()));
@@ -108,6 +110,6 @@ fn read(session: &mut Session, paths: Vec<String>, found: &mut Found) -> zk::Res
 
 fn unless_denied<T>(answer: zk::Result<Option<T>>, found: &mut Found) -> zk::Result<Option<T>> {
     let Err(Error::Denied(path)) = answer else { return answer };
-    found.unreadable.push(path);
+    found.unreadable.insert(path);
     Ok(None)
 }

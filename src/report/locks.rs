@@ -11,18 +11,14 @@ fn state(contender: &Contender) -> &'static str {
     if contender.holds { "holding" } else { "waiting" }
 }
 
-fn client(contender: &Contender) -> Option<String> {
-    contender.client.map(|client| format!("{client:?}").to_lowercase())
-}
-
 pub fn table(contenders: &[Contender]) -> String {
     let columns = [
-        ("PATH", Some(30)),
+        ("PATH", None),
         ("STATE", None),
-        ("MODE", Some(8)),
-        ("HOST", Some(14)),
+        ("MODE", None),
+        ("HOST", Some(16)),
         ("PID", None),
-        ("USER", Some(7)),
+        ("USER", Some(8)),
         ("PROGRAM", Some(10)),
         ("AGE", None),
         ("NOTE", Some(6)),
@@ -36,12 +32,12 @@ pub fn table(contenders: &[Contender]) -> String {
             owner.host,
             owner.pid.map(|pid| pid.to_string()),
             owner.user,
-            owner.program.or_else(|| client(contender).map(|client| format!("({client})"))),
+            owner.program.or_else(|| contender.client_name().map(|client| format!("({client})"))),
             Some(in_words(age_of(contender.since))),
             owner.note,
         ]
     });
-    table::render(columns.map(|(title, share)| Column { title, share }), rows)
+    table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows)
 }
 
 #[derive(Serialize)]
@@ -66,7 +62,7 @@ pub fn json(contenders: &[Contender]) -> String {
         path: &contender.path,
         state: state(contender),
         mode: contender.mode.name(),
-        client: client(contender),
+        client: contender.client_name(),
         host: &contender.owner.host,
         pid: contender.owner.pid,
         user: &contender.owner.user,

@@ -1,6 +1,7 @@
 //! Aligned columns: fitted and coloured on a terminal, whole and plain elsewhere.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, stdout};
+use std::iter::repeat_n;
 
 use clap::builder::styling::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
@@ -8,6 +9,10 @@ use unicode_width::UnicodeWidthStr;
 use crate::text::{clip, printable};
 
 const GAP: usize = 2;
+/// Off a terminal, a longer cell shifts the rest of its own line, and does not pad every other.
+const WIDEST_ALIGNED: usize = 120;
+/// How much of the last column is worth showing.
+const GLIMPSE: usize = 16;
 
 pub struct Column {
     pub title: &'static str,
@@ -16,38 +21,83 @@ pub struct Column {
 }
 
 pub fn render<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> String {
-    let titles = columns.each_ref().map(|column| column.title.to_owned());
-    let cells = rows.map(|row| row.map(|cell| cell.map_or("-".into(), |text| printable(&text))));
-    let lines: Vec<_> = [titles].into_iter().chain(cells).collect();
-    let mut widths: [usize; N] = std::array::from_fn(|at| lines.iter().map(|line| line[at].width()).max().unwrap_or(0));
-
-    let stdout = std::io::stdout();
-    if let Some((room, _)) = terminal_size::terminal_size_of(&stdout) {
-        fit(&columns, &mut widths, usize::from(room.0).saturating_sub(GAP * (N - 1)));
-    }
-    let in_colour = stdout.is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && !super::waiting::is_dumb();
-
-    let mut table = String::new();
-    for (number, line) in lines.iter().enumerate() {
-        for (at, cell) in line.iter().enumerate() {
-            let style = if in_colour { style_of(number, columns[at].title, cell) } else { Style::new() };
-            let text = clip(cell, widths[at]);
-            let padding = if at + 1 < N { widths[at] - text.width().min(widths[at]) + GAP } else { 0 };
-            table += &format!("{style}{text}{style:#}{:padding$}", "");
-        }
-        table.push('\n');
-    }
-    table
+    Table::new(columns, rows).render()
 }
 
-/// Narrows whichever column is widest for its share, until all fit.
-fn fit(columns: &[Column], widths: &mut [usize], room: usize) {
-    while widths.iter().sum::<usize>() > room {
-        let excess = |at: usize| Some((widths[at] * 100 / columns[at].share?, at)).filter(|_| widths[at] > 1);
-        let Some((_, widest)) = (0..widths.len()).filter_map(excess).max() else { return };
-        widths[widest] -= 1;
+/// Where the terminal is too narrow, each value of the first column gets a line to itself, whole.
+pub fn render_grouped<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> String {
+    let mut table = Table::new(columns, rows);
+    let least = table.width() - table.widths[N - 1].saturating_sub(GLIMPSE);
+    if table.room.is_some_and(|room| room < least) {
+        table.widths[0] = 0;
+        table.is_grouped = true;
+    }
+    table.render()
+}
+
+struct Table<const N: usize> {
+    columns: [Column; N],
+    /// The titles, then the rows.
+    lines: Vec<[String; N]>,
+    widths: [usize; N],
+    /// The terminal's width.
+    room: Option<usize>,
+    is_grouped: bool,
+}
+
+impl<const N: usize> Table<N> {
+    fn new(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> Self {
+        let titles = columns.each_ref().map(|column| column.title.to_owned());
+        let cells = rows.map(|row| row.map(|cell| cell.filter(|text| !text.is_empty())));
+        let cells = cells.map(|row| row.map(|cell| cell.map_or("-".into(), |text| printable(&text))));
+        let lines: Vec<_> = [titles].into_iter().chain(cells).collect();
+        let room = terminal_size::terminal_size_of(stdout()).map(|(width, _)| usize::from(width.0));
+        let widths = std::array::from_fn(|at| {
+            let widths = lines.iter().map(|line| line[at].width());
+            widths.filter(|&width| room.is_some() || width <= WIDEST_ALIGNED).max().unwrap_or(0)
+        });
+        Self { columns, lines, widths, room, is_grouped: false }
+    }
+
+    fn width(&self) -> usize {
+        self.widths.iter().sum::<usize>() + GAP * (N - 1)
+    }
+
+    /// Narrows whichever column is widest for its share, until all fit. Titles stay whole.
+    fn fit(&mut self, room: usize) {
+        while self.width() > room {
+            let excess = |(at, column): (usize, &Column)| {
+                Some((self.widths[at] * 100 / column.share?, at)).filter(|_| self.widths[at] > column.title.len())
+            };
+            let Some((_, widest)) = self.columns.iter().enumerate().filter_map(excess).max() else { return };
+            self.widths[widest] -= 1;
+        }
+    }
+
+    fn render(mut self) -> String {
+        if let Some(room) = self.room {
+            self.fit(room);
+        }
+        let in_colour = stdout().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+            && !super::waiting::is_dumb();
+
+        let mut table = String::new();
+        for (number, line) in self.lines.iter().enumerate() {
+            if self.is_grouped && number > 0 && line[0] != self.lines[number - 1][0] {
+                table += &format!("{}\n", line[0]);
+            }
+            for (at, cell) in line.iter().enumerate() {
+                let style = if in_colour { style_of(number, self.columns[at].title, cell) } else { Style::new() };
+                let text = if self.room.is_some() { &clip(cell, self.widths[at]) } else { cell };
+                table += &format!("{style}{text}{style:#}");
+                if at + 1 < N {
+                    table.extend(repeat_n(' ', self.widths[at].saturating_sub(text.width()) + GAP));
+                }
+            }
+            table.push('\n');
+        }
+        table
     }
 }
 
