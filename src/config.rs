@@ -118,6 +118,7 @@ fn gather(options: &Connection) -> Result<BTreeMap<&'static str, Setting>> {
     let names = given.each_ref().map(|(name, _)| *name);
     let mut weakest_first = vec![];
     match options.config.clone().or_else(|| env::var_os("ZKLOCK_CONFIG").map(PathBuf::from)) {
+        Some(file) if file.as_os_str().is_empty() => return Err(Status::Config.because("ZKLOCK_CONFIG is empty")),
         Some(file) => weakest_first.extend(read_config(&file, &names, true)?),
         None => {
             for file in [Some(SYSTEM_FILE.into()), user_file()].iter().flatten() {
@@ -236,7 +237,7 @@ fn tls(found: &BTreeMap<&str, Setting>) -> Result<Option<Tls>> {
     match (certificate, key) {
         (None, None) => Ok(Some(tls)),
         (Some(certificate), Some(key)) => {
-            let certificate = certificate.read(|pem| Ok(pem.to_owned()))?;
+            let certificate = certificate.read(|pem| Tls::trusting(pem).map(|_| pem.to_owned()))?;
             key.read(|key| tls.clone().identified_by(&certificate, key)).map(Some)
         }
         (Some(half), None) | (None, Some(half)) => Err(half.invalid("tls-cert and tls-key go together")),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
-use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
+use clap_complete::env::{CompleteEnv, EnvCompleter, Fish, Zsh};
 
 use crate::cli::{Cli, Connection, Shell};
 use crate::clock::Moment;
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 pub fn print_script(shell: Shell) -> Result<Exit> {
     let completer: &dyn EnvCompleter = match shell {
-        Shell::Bash => &Bash,
+        Shell::Bash => return report::print(include_str!("completions.bash")).map(|()| Status::Success.into()),
         Shell::Zsh => &Zsh,
         Shell::Fish => &Fish,
     };
@@ -63,6 +63,8 @@ fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
     let mut paths: Vec<String> = found.ok()?.into_iter().map(lock_of).collect();
     // bash puts a candidate on the line unquoted.
     paths.retain(|path| path.starts_with(typed) && path.chars().all(|c| c.is_alphanumeric() || "/._-+@,%".contains(c)));
+    // As with files, a name such as `.keep` is offered only when it is asked for.
+    paths.retain(|path| !(typed.ends_with('/') && path[typed.len()..].starts_with('.')));
     paths.sort();
     paths.dedup();
     Some(paths.into_iter().map(CompletionCandidate::new).collect())

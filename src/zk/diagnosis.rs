@@ -12,6 +12,8 @@ pub enum Cause {
     Passing(String),
     /// The server hung up during the TLS handshake.
     NoTlsAnswer,
+    /// The answer to SASL's first message overtook the session's. Netty servers do so now and then.
+    OutOfOrder,
     /// One side does not accept who the other is.
     Rejected(&'static str),
     /// Our own settings cannot work.
@@ -22,7 +24,10 @@ impl Cause {
     pub fn words(&self) -> &str {
         match self {
             Self::Passing(words) => words,
-            Self::NoTlsAnswer => "it hung up during the TLS handshake",
+            Self::NoTlsAnswer => {
+                "it hung up during the TLS handshake, as a server does past maxClientCnxns or with a broken key store"
+            }
+            Self::OutOfOrder => "it answered out of order",
             Self::Rejected(words) | Self::Unusable(words) => words,
         }
     }
@@ -34,32 +39,52 @@ pub struct Complaint(Arc<Mutex<String>>);
 
 impl Complaint {
     pub fn cause(&self, uses_tls: bool) -> Cause {
-        let complaint = self.0.lock().expect("no thread panics");
+        let logged = self.0.lock().expect("no thread panics");
+        // What comes before this holds the server's name, which may contain any of the marks.
+        let (stage, complaint) = logged.split_once(" due to ").unwrap_or_default();
         let has = |marks: &[&str]| marks.iter().any(|mark| complaint.contains(mark));
-        let hung_up = has(&["Eof", "reset", "Broken pipe", "connection to server has lost"]);
-        if has(&["NotValidForName"]) {
-            Cause::Rejected("its certificate is for another name; use that name in --servers")
-        } else if has(&["InvalidCertificate(Expired", "InvalidCertificate(NotValidYet"]) {
-            Cause::Rejected("its certificate has expired, or is not yet valid")
-        } else if has(&["InvalidCertificate"]) {
-            Cause::Rejected("its certificate is not trusted; name its authority with --tls-ca")
+        let hung_up = has(&["Eof", "unexpected-eof", "reset by peer", "Broken pipe", "connection to server has lost"]);
+        if let Some((_, fault)) = complaint.split_once("InvalidCertificate(") {
+            Cause::Rejected(certificate_fault(fault))
+        } else if has(&["AlertReceived(HandshakeFailure", "AlertReceived(ProtocolVersion", "PeerIncompatible"]) {
+            Cause::Rejected(
+                "it refused the TLS handshake; it needs TLS 1.2+ with ECDHE and GCM, and may want --tls-cert",
+            )
         } else if has(&["AlertReceived", "fatal alert"]) {
-            Cause::Rejected("it refused the TLS handshake; check the client certificate in --tls-cert and --tls-key")
-        } else if uses_tls && has(&["in connecting"]) && (hung_up || has(&["InvalidMessage"])) {
+            Cause::Rejected("it wants a client certificate that it trusts; check --tls-cert and --tls-key")
+        } else if uses_tls && stage.starts_with("fails in connecting") && (hung_up || has(&["InvalidMessage"])) {
             Cause::NoTlsAnswer
         } else if hung_up {
             let or_tls = if uses_tls { "a client certificate" } else { "--tls" };
             Cause::Passing(format!(
                 "it hung up, as a server does without a quorum, past maxClientCnxns from one host, or if it wants {or_tls}"
             ))
+        } else if complaint.ends_with("unsupported server version 1") {
+            Cause::OutOfOrder
         } else if has(&["lookup address"]) {
             Cause::Passing("unknown host".into())
         } else if let Some((_, message)) = complaint.split_once("message: \"") {
             Cause::Passing(message.split('"').next().unwrap_or_default().to_lowercase())
-        } else {
+        } else if complaint.is_empty() || has(&["TimedOut", "no response"]) {
             Cause::Passing("no answer".into())
+        } else {
+            Cause::Passing(complaint.into())
         }
     }
+}
+
+/// From rustls's name for what is wrong with the server's certificate.
+fn certificate_fault(fault: &str) -> &'static str {
+    const FAULTS: [(&str, &str); 6] = [
+        ("presented: []", "its certificate has no subjectAltName, and a common name is not enough"),
+        ("NotValidForName", "its certificate is for another name; use that name in --servers"),
+        ("Expired", "its certificate has expired, by this host's clock"),
+        ("NotValidYet", "its certificate is not yet valid, by this host's clock"),
+        ("CaUsedAsEndEntity", "its certificate is marked CA:TRUE, which a server's may not be"),
+        ("UnsupportedCertVersion", "its certificate is X.509 version 1, and so has no subjectAltName"),
+    ];
+    let known = FAULTS.iter().find(|(mark, _)| fault.contains(mark));
+    known.map_or("its certificate is not trusted; name its authority with --tls-ca", |(_, words)| words)
 }
 
 impl Subscriber for Complaint {

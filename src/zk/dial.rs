@@ -18,6 +18,7 @@ use crate::clock::Moment;
 const HEAD_START: Duration = Duration::from_millis(400);
 /// The least time between two attempts on one server.
 pub const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const QUICK_RETRIES: usize = 5;
 
 pub struct Dial {
     settings: Rc<Settings>,
@@ -114,7 +115,15 @@ async fn attempt(
 ) -> std::result::Result<Connection, Failure> {
     let is_new = resume.is_none();
     let connector = resume.into_iter().fold(settings.connector(), |connector, session| connector.with_session(session));
-    match Connection::open(connector, &address, &settings.servers.chroot, settings.tls.is_some()).await {
+    let open = || Connection::open(connector.clone(), &address, &settings.servers.chroot, settings.tls.is_some());
+    let mut outcome = open().await;
+    // That server is up, and only lost a race with itself, so there is nothing to pause for.
+    for _ in 0..QUICK_RETRIES {
+        if matches!(outcome, Err(Failure::Other(Cause::OutOfOrder))) {
+            outcome = open().await;
+        }
+    }
+    match outcome {
         Err(Failure::Other(Cause::NoTlsAnswer)) if is_new && is_plain_port(&address).await => Err(Failure::Other(
             Cause::Unusable("this port does not speak TLS; use the secureClientPort, or drop --tls"),
         )),
