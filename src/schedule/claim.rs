@@ -3,51 +3,27 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::prune;
 use super::record::{self, Outcome, Record, Run};
-use super::slot::{Period, Slot};
+use super::stake::Stake;
+use super::{Firing, prune};
 use crate::clock::Moment;
 use crate::exit::Status;
 use crate::lock::Owner;
 use crate::zk::{self, Access, Ancestry, Error, Kind, Node, Op, Session, SessionId, path, time_of};
 
-const GREATEST_SKEW: SignedDuration = SignedDuration::from_mins(10);
-
-/// What is to run once.
-#[derive(Clone)]
-pub enum Firing {
-    Slot { period: Period, slot: Slot, attempts: usize, ends: Moment },
-    Key(String),
-}
-
-impl Firing {
-    pub const MOST_ATTEMPTS: usize = record::MOST_RUNS;
-
-    pub fn current_slot(period: Period, attempts: usize) -> Result<Self> {
-        let now = Timestamp::now();
-        let slot = period.slot(now, TimeZone::system)?;
-        let ends = Moment::now() + slot.ends_at.duration_since(now).unsigned_abs();
-        Ok(Self::Slot { period, slot, attempts, ends })
-    }
-
-    pub fn slot(&self) -> Option<&str> {
-        if let Self::Slot { slot, .. } = self { Some(&slot.label) } else { None }
-    }
-
-    pub fn ends(&self) -> Moment {
-        if let Self::Slot { ends, .. } = self { *ends } else { Moment::NEVER }
-    }
-}
-
-#[derive(Debug, PartialEq)]
 pub enum Verdict {
     Claimed,
     Skip,
     /// Another's run is under way, and watched.
-    StandBy(Option<String>),
+    StandBy(Rival),
+}
+
+pub struct Rival {
+    pub host: Option<String>,
+    /// The locks that it holds or waits for.
+    pub locks: Vec<String>,
 }
 
 pub struct Claim {
@@ -55,24 +31,13 @@ pub struct Claim {
     node: String,
     run: Run,
     started: Moment,
-    /// ZooKeeper's time, once ours has been found to agree with it.
-    server_time: Option<Timestamp>,
-    /// The record as we last wrote it.
-    mine: Option<Written>,
-}
-
-struct Written {
-    session: SessionId,
-    record: Record,
-    version: i32,
+    /// ZooKeeper's time, once ours has been found to agree with it. Any time may pass between two sessions.
+    server_time: Option<(SessionId, Timestamp)>,
+    stake: Option<Stake>,
 }
 
 impl Claim {
     pub fn new(lock: &str, firing: Firing, owner: &Owner) -> Self {
-        let name = match &firing {
-            Firing::Slot { slot, .. } => slot.label.clone(),
-            Firing::Key(key) => record::name_of_key(key),
-        };
         let run = Run {
             id: String::new(),
             host: owner.host.clone(),
@@ -83,8 +48,8 @@ impl Claim {
             exit_code: None,
             outcome: Outcome::Running,
         };
-        let node = path::join(&record::records_dir(lock), &name);
-        Self { firing, node, run, started: Moment::now(), server_time: None, mine: None }
+        let node = path::join(&record::records_dir(lock), &firing.record_name());
+        Self { firing, node, run, started: Moment::now(), server_time: None, stake: None }
     }
 
     /// The ephemeral node that shows the run to be under way.
@@ -93,111 +58,73 @@ impl Claim {
     }
 
     pub fn is_mine(&self) -> bool {
-        self.mine.is_some()
+        self.stake.is_some()
     }
 
-    /// Claims if it may. It can be called again after any error, and in a new session.
-    pub fn advance(&mut self, session: &mut Session) -> Result<Verdict> {
-        if self.mine.as_ref().is_some_and(|mine| mine.session == session.id()) {
+    /// Claims if it may, for a run that will take `locks`. It can be called again after any error,
+    /// and in a new session.
+    pub fn advance(&mut self, session: &mut Session, locks: &[String]) -> Result<Verdict> {
+        if self.stake.as_ref().is_some_and(|stake| stake.session == session.id()) {
             return Ok(Verdict::Claimed);
         } else if self.run.id.is_empty() {
             self.run.id = session.id().to_string();
         }
-        self.mine = None;
+        self.stake = None;
         loop {
-            match self.attempt(session) {
-                // Someone else was quicker.
-                Err(error)
-                    if matches!(
-                        error.downcast_ref(),
-                        Some(Error::Exists(_) | Error::BadVersion(_) | Error::NoNode(_))
-                    ) => {}
-                verdict => return verdict,
+            if let Some(verdict) = self.look(session, locks)? {
+                return Ok(verdict);
             }
         }
     }
 
-    fn attempt(&mut self, session: &mut Session) -> Result<Verdict> {
+    /// None if things changed while we looked.
+    fn look(&mut self, session: &mut Session, locks: &[String]) -> Result<Option<Verdict>> {
         let dir = path::parent(&self.node).to_owned();
-        let touch = || Op::Set { path: dir.clone(), data: vec![], version: None };
+        let needs_time = self.firing.slot().is_some() && self.server_time.is_none_or(|(id, _)| id != session.id());
         // Only a write tells the server's time.
-        let probe = self.server_time.is_none().then(|| session.write(vec![touch()]));
-        let (stored, access) = (session.data(&self.node), session.acl(&dir));
-        if let Some(probe) = probe {
-            let touched = match session.wait(probe) {
-                Err(Error::NoNode(_)) => return self.create_dir(session, &dir),
-                touched => touched?,
+        let touch = needs_time.then(|| session.write(vec![Op::Set { path: dir.clone(), data: vec![], version: None }]));
+        let (stored, acl) = (session.data(&self.node), session.acl(&dir));
+        if let Some(touch) = touch {
+            let Some(touched) = unless_overtaken(session.wait(touch))? else {
+                create_dir(session, &dir)?;
+                return Ok(None);
             };
-            self.check_clock(time_of(touched.stat.expect("a set gives a stat").mtime))?;
+            let server_time = time_of(touched.stat.expect("a set gives a stat").mtime);
+            self.firing.check_clock(server_time)?;
+            self.server_time = Some((session.id(), server_time));
         }
-        let Some(stored) = session.wait(stored)? else {
-            let Some(access) = session.wait(access)? else { return self.create_dir(session, &dir) };
-            return self.create(session, access.inheritable(&dir)?);
-        };
-        let Some(record) = Record::read(&stored) else { return self.defer_to_unreadable() };
-        let (last, is_claimed) = (record.last(), stored.stat.num_children > 0);
-        let is_ours = last.id == self.run.id && record.success().is_none();
-        if !is_ours && self.is_settled(&record) {
-            self.check_same_job(&record)?;
-            return Ok(Verdict::Skip);
-        } else if !is_claimed {
-            return self.take_over(session, record, &stored);
+        if let Some(stored) = session.wait(stored)? {
+            self.judge(session, &stored, locks)
+        } else if let Some(acl) = session.wait(acl)? {
+            let (access, record) = (acl.inheritable(&dir)?, self.firing.new_record());
+            Ok(self.enter(session, record, Entry::First(access), locks)?)
+        } else {
+            create_dir(session, &dir)?;
+            Ok(None)
         }
-        let claimant =
-            session.wait(session.watch(&self.claimant_node()))?.ok_or(Error::NoNode(self.claimant_node()))?;
-        if claimant.stat.ephemeral_owner != session.id().0 {
-            return Ok(Verdict::StandBy(last.host.clone()));
-        }
-        self.mine = Some(Written { session: session.id(), record, version: stored.stat.version });
-        Ok(Verdict::Claimed)
     }
 
-    /// Always ends in an error that makes `advance` look again.
-    fn create_dir(&self, session: &mut Session, dir: &str) -> Result<Verdict> {
-        let parents = Ancestry::ask(session, [dir]).missing_parents(session)?;
-        session.wait(session.write(parents))?;
-        Err(Error::Exists(dir.into()).into())
-    }
-
-    fn check_clock(&mut self, server_time: Timestamp) -> Result<()> {
-        let now = Timestamp::now();
-        if let Firing::Slot { slot, .. } = &self.firing {
-            if now.duration_since(server_time).abs() > GREATEST_SKEW {
-                return Err(Status::Config.because(format!(
-                    "this host's clock says {now:.0} and ZooKeeper's {server_time:.0}; set them within 10 minutes"
-                )));
-            } else if server_time.duration_since(slot.ends_at) > prune::KEPT_FOR - GREATEST_SKEW / 2 {
-                // Its record may have been pruned, so that the slot only looks free.
-                return Err(
-                    Status::Unavailable.because(format!("slot {} ended long before ZooKeeper answered", slot.label))
-                );
+    fn judge(&mut self, session: &mut Session, stored: &Node, locks: &[String]) -> Result<Option<Verdict>> {
+        let Some(record) = Record::read(stored) else { return self.defer_to_unreadable().map(Some) };
+        self.firing.check_same_job(&record, &self.run, path::parent(&self.node))?;
+        if self.firing.is_settled(&record, &self.run) {
+            return Ok(Some(Verdict::Skip));
+        }
+        let version = stored.stat.version;
+        let watch = (stored.stat.num_children > 0).then(|| session.watch(&self.claimant_node()));
+        match watch.map(|watch| session.wait(watch)).transpose()?.flatten() {
+            None => Ok(self.enter(session, record, Entry::After(version), locks)?),
+            // The reply to our claim was lost.
+            Some(claimant) if claimant.stat.ephemeral_owner == session.id().0 => {
+                self.stake = Some(Stake { session: session.id(), record, version });
+                Ok(Some(Verdict::Claimed))
+            }
+            Some(claimant) => {
+                step!("standing by for the run of {}", self.node);
+                let locks = serde_json::from_slice(&claimant.data).unwrap_or_default();
+                Ok(Some(Verdict::StandBy(Rival { host: record.last().host.clone(), locks })))
             }
         }
-        self.server_time = Some(server_time);
-        Ok(())
-    }
-
-    /// Whether nothing that may yet happen would give us a turn.
-    fn is_settled(&self, record: &Record) -> bool {
-        record.success().is_some()
-            || matches!(&self.firing, Firing::Slot { attempts, ends, .. }
-                if record.runs.len() >= *attempts || record.last().outcome == Outcome::Overrun || ends.has_passed())
-    }
-
-    fn check_same_job(&self, record: &Record) -> Result<()> {
-        let Firing::Slot { period, slot, .. } = &self.firing else { return Ok(()) };
-        let has_our_program = record.runs.iter().any(|run| run.program == self.run.program);
-        if has_our_program && record.period == Some(period.to_string()) {
-            return Ok(());
-        }
-        let [program, their_period] =
-            [&record.last().program, &record.period].map(|text| text.as_deref().unwrap_or("?"));
-        Err(Status::Config.because(format!(
-            "slot {} in {} was claimed by '{program}' with --once-per {their_period}, another program or period; \
-             give each job a first --path of its own",
-            slot.label,
-            path::parent(&self.node)
-        )))
     }
 
     fn defer_to_unreadable(&self) -> Result<Verdict> {
@@ -210,34 +137,33 @@ impl Claim {
         }
     }
 
-    fn create(&mut self, session: &mut Session, access: Access) -> Result<Verdict> {
-        let mut record = match &self.firing {
-            Firing::Slot { period, slot, .. } => Record::new(Some(period.to_string()), Some(slot.ends_at)),
-            Firing::Key(_) => Record::new(None, None),
-        };
-        record.put(self.restart());
-        let create = Op::Create { path: self.node.clone(), data: record.to_bytes(), kind: Kind::Persistent, access };
-        self.commit(session, create, record, 0)
-    }
-
-    fn take_over(&mut self, session: &mut Session, mut record: Record, stored: &Node) -> Result<Verdict> {
+    /// Adds our run and our claimant node in one transaction. None if someone else was quicker.
+    fn enter(
+        &mut self,
+        session: &mut Session,
+        mut record: Record,
+        entry: Entry,
+        locks: &[String],
+    ) -> zk::Result<Option<Verdict>> {
         // An earlier claim of ours, lost before its job started, becomes the newest.
         record.runs.retain(|run| run.id != self.run.id);
-        record.put(self.restart());
-        let set = Op::Set { path: self.node.clone(), data: record.to_bytes(), version: Some(stored.stat.version) };
-        self.commit(session, set, record, stored.stat.version + 1)
+        self.restart();
+        record.put(&self.run);
+        let (path, data) = (self.node.clone(), record.to_bytes());
+        let (write, version) = match entry {
+            Entry::First(access) => (Op::Create { path, data, kind: Kind::Persistent, access }, 0),
+            Entry::After(version) => (Op::Set { path, data, version: Some(version) }, version + 1),
+        };
+        let claimant = Op::ephemeral(self.claimant_node(), serde_json::to_vec(locks).expect("paths are plain data"));
+        Ok(unless_overtaken(session.wait(session.write(vec![write, claimant])))?.map(|_| {
+            step!("claimed {}", self.node);
+            self.stake = Some(Stake { session: session.id(), record, version });
+            Verdict::Claimed
+        }))
     }
 
-    fn commit(&mut self, session: &mut Session, write: Op, record: Record, version: i32) -> Result<Verdict> {
-        session.wait(session.write(vec![write, Op::ephemeral(self.claimant_node(), vec![])]))?;
-        step!("claimed {}", self.node);
-        self.mine = Some(Written { session: session.id(), record, version });
-        Ok(Verdict::Claimed)
-    }
-
-    fn restart(&mut self) -> &Run {
+    fn restart(&mut self) {
         (self.run.started_at, self.started) = (now_in_ms(), Moment::now());
-        &self.run
     }
 
     /// Notes that the job starts now. After a short wait, that is stored only with the outcome.
@@ -247,37 +173,44 @@ impl Claim {
         if waited > Duration::from_secs(1) { self.save(session) } else { Ok(()) }
     }
 
-    /// Records the outcome, in a new session if need be, and prunes old records.
+    /// Records the outcome, in a new session if need be, and prunes old slots.
     pub fn finish(&mut self, session: &mut Session, outcome: Outcome, exit_code: Option<i32>) -> zk::Result<()> {
         let duration = (Moment::now() - self.started).as_millis() as f64 / 1e3;
         self.run.duration_seconds = (outcome != Outcome::Overrun).then_some(duration);
         (self.run.outcome, self.run.exit_code) = (outcome, exit_code);
-        let dir = path::parent(&self.node).to_owned();
         let listing = session.retry(|session| {
-            let listing = session.children(&dir);
+            let listing = self.server_time.map(|(_, time)| (session.children(path::parent(&self.node)), time));
             self.save(session).map(|()| listing)
         })?;
         step!("recorded the outcome: {}", outcome.name());
-        // The next run prunes what this one could not.
-        let _ = prune::old_slots(session, &dir, listing, self.server_time.unwrap_or_default(), outcome);
+        if let Some((listing, server_time)) = listing {
+            // The next run prunes what this one could not.
+            let _ = prune::old_slots(session, &self.node, outcome, listing, server_time);
+        }
         Ok(())
     }
 
     fn save(&mut self, session: &mut Session) -> zk::Result<()> {
-        let Some(mine) = &mut self.mine else { return Ok(()) };
-        loop {
-            mine.record.put(&self.run);
-            let set = Op::Set { path: self.node.clone(), data: mine.record.to_bytes(), version: Some(mine.version) };
-            match session.wait(session.write(vec![set])) {
-                Err(Error::BadVersion(_)) => {}
-                saved => return saved.map(|_| mine.version += 1),
-            }
-            let stored = session.wait(session.data(&self.node))?.ok_or_else(|| Error::NoNode(self.node.clone()))?;
-            let has_our_run = |record: &Record| record.runs.iter().any(|run| run.id == self.run.id);
-            mine.record =
-                Record::read(&stored).filter(has_our_run).ok_or_else(|| Error::BadVersion(self.node.clone()))?;
-            mine.version = stored.stat.version;
-        }
+        self.stake.as_mut().map_or(Ok(()), |stake| stake.save(session, &self.node, &self.run))
+    }
+}
+
+/// Whether a run starts a record, or follows a version of it.
+enum Entry {
+    First(Access),
+    After(i32),
+}
+
+fn create_dir(session: &mut Session, dir: &str) -> zk::Result<()> {
+    let missing = Ancestry::ask(session, [dir]).missing_parents(session)?;
+    if missing.is_empty() { Ok(()) } else { unless_overtaken(session.wait(session.write(missing))).map(drop) }
+}
+
+/// None if a write failed because its nodes were not as last seen.
+fn unless_overtaken<T>(written: zk::Result<T>) -> zk::Result<Option<T>> {
+    match written {
+        Err(Error::Exists(_) | Error::BadVersion(_) | Error::NoNode(_)) => Ok(None),
+        written => written.map(Some),
     }
 }
 

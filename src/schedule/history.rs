@@ -17,7 +17,7 @@ pub struct Entry {
     czxid: i64,
 }
 
-/// Newest first.
+/// The record created last comes first.
 pub struct History(Vec<Entry>);
 
 impl History {
@@ -44,9 +44,18 @@ impl History {
         self.0.is_empty()
     }
 
+    /// Newest first. A record's runs keep their order, whatever their hosts' clocks said.
     pub fn runs(&self) -> impl Iterator<Item = (&Entry, &Run)> {
-        let readable = self.0.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?)));
-        readable.flat_map(|(entry, record)| record.runs.iter().rev().map(move |run| (entry, run)))
+        let mut runs = vec![];
+        for entry in self.0.iter().rev() {
+            let mut not_before = Timestamp::MIN;
+            for run in entry.record.iter().flat_map(|record| &record.runs) {
+                not_before = not_before.max(run.started_at);
+                runs.push((not_before, entry, run));
+            }
+        }
+        runs.sort_by_key(|&(start, ..)| start);
+        runs.into_iter().rev().map(|(_, entry, run)| (entry, run))
     }
 
     pub fn unreadable(&self) -> impl Iterator<Item = &Entry> {

@@ -1,11 +1,14 @@
 //! Once per firing: slots, and the run records that claim them.
 
 mod claim;
+mod firing;
 pub mod history;
 mod prune;
 mod record;
 mod slot;
+mod stake;
 
-pub use claim::{Claim, Firing, Verdict};
+pub use claim::{Claim, Verdict};
+pub use firing::Firing;
 pub use record::{Outcome, RECORDS_SUFFIX, parse_key};
 pub use slot::Period;

@@ -10,13 +10,13 @@ const KEPT_SLOTS: usize = 100;
 pub const KEPT_FOR: SignedDuration = SignedDuration::from_mins(30);
 
 /// Deletes the slots beyond the newest, but never a recent one, the last success, a run under way,
-/// or a record that this version cannot read. It does not wait for the deletions.
+/// our own, or a record that this version cannot read. It does not wait for the deletions.
 pub fn old_slots(
     session: &mut Session,
-    dir: &str,
+    own_record: &str,
+    own_outcome: Outcome,
     listing: Reply<Option<Listing>>,
     server_time: Timestamp,
-    newest_outcome: Outcome,
 ) -> zk::Result<()> {
     let is_old = |time: Timestamp| server_time.duration_since(time) > KEPT_FOR;
     let mut names = session.wait(listing)?.map(|(names, _)| names).unwrap_or_default();
@@ -24,9 +24,9 @@ pub fn old_slots(
     names.sort_unstable();
     names.truncate(names.len().saturating_sub(KEPT_SLOTS));
     // Short slots are many, and their names show which need not be read.
-    names.retain(|name| name.parse().ok().is_none_or(is_old));
+    names.retain(|name| name.parse().ok().is_none_or(is_old) && name != path::name(own_record));
 
-    let paths: Vec<_> = names.iter().map(|name| path::join(dir, name)).collect();
+    let paths: Vec<_> = names.iter().map(|name| path::join(path::parent(own_record), name)).collect();
     let nodes = session.wait_all(paths.iter().map(|path| session.data(path)).collect())?;
     let read =
         |(path, node): (String, Option<zk::Node>)| node.and_then(|node| Some((path, Record::read(&node)?, node.stat)));
@@ -34,7 +34,7 @@ pub fn old_slots(
     old.retain(|(_, record, stat)| stat.num_children == 0 && record.slot_ends_at.is_some_and(is_old));
 
     let successes = old.iter().filter(|(_, record, _)| record.success().is_some());
-    let last_success = successes.map(|(.., stat)| stat.mzxid).max().filter(|_| newest_outcome != Outcome::Succeeded);
+    let last_success = successes.map(|(.., stat)| stat.mzxid).max().filter(|_| own_outcome != Outcome::Succeeded);
     for (path, _, stat) in old.into_iter().filter(|(.., stat)| Some(stat.mzxid) != last_success) {
         session.write(vec![Op::Delete { path, version: Some(stat.version) }]);
     }

@@ -107,3 +107,6 @@ fn first_after(instant: Timestamp, end: DateTime, zone: &TimeZone) -> Result<Tim
         _ => readings.later(),
     }
 }
+
+#[cfg(test)]
+mod tests;

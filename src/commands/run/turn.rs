@@ -12,7 +12,7 @@ use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::job::{EnclosingJob, Job};
 use crate::lease::Pace;
-use crate::lock::{Blocked, HELD_VARIABLE, Hold, Nesting, Owner, Place, Ticket, Turn};
+use crate::lock::{Blocked, HELD_VARIABLE, Hold, Mode, Nesting, Owner, Place, Ticket, Turn};
 use crate::report::waiting::WaitingLine;
 use crate::schedule::{Claim, Firing, Outcome, Verdict};
 use crate::zk::{self, Session, SessionId};
@@ -43,6 +43,7 @@ pub struct Contest<'a> {
 
     obstacle: Option<Obstacle>,
     line: WaitingLine,
+    slot_ends: Moment,
     gives_up: Moment,
 }
 
@@ -60,6 +61,7 @@ impl<'a> Contest<'a> {
             looked_for_cycle: SessionId::default(),
             obstacle: None,
             line: WaitingLine::new(),
+            slot_ends,
             gives_up: plan.wait.map_or(slot_ends, |wait| slot_ends.min(Moment::now() + wait)),
         }
     }
@@ -128,15 +130,21 @@ impl<'a> Contest<'a> {
             job.bequeath(Estate { session: session.id(), places: places.clone(), claimant_node }.to_json());
         }
 
-        match self.claim.as_mut().map(|claim| claim.advance(session)).transpose()? {
-            None | Some(Verdict::Claimed) => {}
+        let locks: Vec<_> = places.iter().map(Place::key).collect();
+        match self.claim.as_mut().map(|claim| claim.advance(session, &locks)).transpose()? {
+            None => {}
+            Some(Verdict::Claimed) => drop(self.obstacle.take_if(|obstacle| matches!(obstacle, Obstacle::Run(_)))),
             Some(Verdict::Skip) => return Ok(Some(skip())),
-            Some(Verdict::StandBy(host)) => {
-                self.obstacle = Some(Obstacle::Run(host));
-                return Ok(None);
+            Some(Verdict::StandBy(rival)) => {
+                self.obstacle = Some(Obstacle::Run(rival.host));
+                return Ok(self.cycle_through(&rival.locks, &locks).map(|cycle| self.give_up(Some(cycle))));
             }
         }
         match ticket.advance(session)? {
+            // As when we were suspended in the queue: the next slot's run is due, not this one.
+            Turn::Mine(_) if self.obstacle.is_some() && self.slot_ends.has_passed() => {
+                Ok(Some(self.give_up(Some("it ended before the lock was ours".into()))))
+            }
             Turn::Mine(hold) => {
                 session.await_fresh_lease()?;
                 self.claim.as_mut().map(|claim| claim.start(session)).transpose()?;
@@ -158,6 +166,16 @@ impl<'a> Contest<'a> {
                 Ok(None)
             }
         }
+    }
+
+    /// A run of the same slot or key cannot end while it needs a lock that an enclosing job holds for us.
+    fn cycle_through(&self, their_locks: &[String], our_locks: &[String]) -> Option<String> {
+        let wanted = self.plan.places.iter().filter(|place| place.mode == Mode::Exclusive).map(Place::key);
+        let lock = wanted.filter(|lock| !our_locks.contains(lock)).find(|borrowed| their_locks.contains(borrowed))?;
+        Some(format!(
+            "deadlock, a cycle of waits: this run waits for another of the same key, which needs {lock}, \
+             held by the job that this run is part of"
+        ))
     }
 
     fn environment(&self, own_token: i64) -> Vec<(String, String)> {
