@@ -1,0 +1,146 @@
+//! `--once KEY` and `forget`.
+
+use harness::{Launch, Signal};
+
+use super::fleet::{Fleet, GATED, WORK, await_step, start_until};
+
+#[test]
+fn of_five_pods_none_exits_0_before_a_run_has_succeeded() {
+    let fleet = Fleet::new();
+    let first = fleet.begin(fleet.run("--once migration", GATED));
+    let others = [(); 4].map(|()| start_until(fleet.run("-v --once migration", GATED), "standing by"));
+    fleet.end_job(3);
+    first.finish().exits(3);
+    fleet.await_outcomes(&["running", "failed"]);
+    fleet.await_file("started");
+    assert!(others.iter().all(|pod| pod.is_running()));
+    fleet.end_job(0);
+    for pod in others {
+        pod.finish().exits(0);
+    }
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (2, vec!["succeeded".into(), "failed".into()]));
+}
+
+#[test]
+fn a_release_deployed_from_five_hosts_and_again_a_week_later_runs_once() {
+    let fleet = Fleet::new();
+    for host in [(); 5].map(|()| fleet.run("--once v1.2", WORK).start()) {
+        host.finish().exits(0).quietly();
+    }
+    fleet.run_at(7.0 * 86_400.0, "--once v1.2", WORK).finish().exits(0).quietly();
+    assert_eq!(fleet.runs(), [""]);
+}
+
+#[test]
+fn any_printable_key_works_and_none_collides() {
+    let fleet = Fleet::new();
+    let longest = "é".repeat(128);
+    let keys = [
+        "a/b",
+        "a%2Fb",
+        "a_b",
+        "A/b",
+        "a/b/",
+        " a/b",
+        ".",
+        "..",
+        "-x",
+        "日本語 🔒",
+        "2027-01-02",
+        "claimant",
+        &longest,
+    ];
+    for key in keys.iter().chain(&keys) {
+        let mut run = fleet.zklock("run -p $LOCK");
+        run.arg(format!("--once={key}")).args(["sh", "-c", r#"echo "$0" >>runs"#, key]).finish().exits(0).quietly();
+    }
+    assert_eq!(fleet.runs(), keys);
+    assert!(fleet.column("slot").iter().rev().eq(keys));
+    for key in keys {
+        fleet.zklock("forget $LOCK --").arg(key).finish().exits(0).quietly().printing("");
+    }
+    assert!(fleet.records().is_empty());
+}
+
+#[test]
+fn a_forgotten_key_runs_again_and_others_stay() {
+    let fleet = Fleet::new();
+    let run = |key| fleet.run(&format!("--once {key}"), &format!("echo {key} >>runs")).finish().exits(0);
+    run("a");
+    run("b");
+    fleet.zklock("forget $LOCK a").finish().exits(0);
+    fleet.zklock("forget $LOCK a").finish().refuses(1, "has no key 'a'");
+    run("a");
+    run("b");
+    assert_eq!(fleet.runs(), ["a", "b", "a"]);
+}
+
+#[test]
+fn a_running_key_is_busy_and_cannot_be_forgotten() {
+    let fleet = Fleet::new();
+    let first = fleet.begin(fleet.run("--once k", GATED));
+    fleet.run("--once k -n -E 9", WORK).finish().exits(9).quietly();
+    fleet.zklock("forget $LOCK k").finish().refuses(1, "'k' is running");
+    fleet.end_job(0);
+    first.finish().exits(0);
+    assert_eq!(fleet.outcomes(), ["succeeded"]);
+}
+
+#[test]
+fn a_key_that_found_its_lock_busy_can_still_run() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    fleet.run("--once k -n", WORK).finish().exits(1).quietly();
+    holder.release();
+    fleet.run("--once k", WORK).finish().exits(0);
+    assert_eq!(fleet.outcomes(), ["succeeded", "overrun"]);
+}
+
+#[test]
+fn a_key_is_taken_over_from_a_host_that_dies() {
+    let fleet = Fleet::new();
+    let first = fleet.begin(fleet.run("--once k", GATED));
+    let second = start_until(fleet.run("-v --once k", WORK), "standing by");
+    first.signal(Signal::SIGKILL);
+    second.finish().exits(0);
+    assert_eq!(fleet.outcomes(), ["succeeded", "lost"]);
+}
+
+#[test]
+fn a_host_that_wakes_after_its_key_was_forgotten_leaves_the_new_record_alone() {
+    let fleet = Fleet::new();
+    let first = fleet.begin(fleet.run("--once k --session-timeout 8s", GATED));
+    first.signal(Signal::SIGSTOP);
+    fleet.await_outcomes(&["lost"]);
+    fleet.zklock("forget $LOCK k").finish().exits(0);
+    let second = start_until(fleet.run("-v --once k", GATED), "starting the job");
+    let record = fleet.nodes().data(&fleet.record("key-k"));
+    first.signal(Signal::SIGCONT);
+    first.finish().exits(75);
+    assert_eq!(fleet.nodes().data(&fleet.record("key-k")), record);
+    fleet.end_job(0);
+    second.finish().exits(0);
+    assert_eq!(fleet.outcomes(), ["succeeded"]);
+}
+
+#[test]
+fn a_nested_run_does_not_wait_for_a_run_of_its_key_that_needs_the_enclosing_lock() {
+    let fleet = Fleet::new();
+    let inner = "zklock run -p $LOCK --once k true";
+    fleet.run("--once k", inner).finish().refuses(1, "deadlock");
+
+    let outer = fleet.begin(fleet.run("", &format!(": >started; read -r _ <gate; {inner}")));
+    let outsider = fleet.run("-v --once k", WORK).start();
+    await_step(&outsider, "waiting for");
+    fleet.end_job(0);
+    outer.finish().refuses(1, "deadlock");
+    outsider.finish().exits(0);
+}
+
+#[test]
+fn nested_runs_of_one_key_wait_for_each_other() {
+    let fleet = Fleet::new();
+    let pods = format!("seq 4 | xargs -P4 -I@ zklock run -p $LOCK --once k -c '{WORK}; sleep 0.2'");
+    fleet.run("", &pods).finish().exits(0).quietly();
+    assert_eq!(fleet.runs().len(), 1);
+}

@@ -1,0 +1,96 @@
+//! A claimant that finds the lock held.
+
+use std::time::Duration;
+
+use harness::{Launch, Signal, eventually, throughout};
+
+use super::fleet::{Fleet, GATED, PERIOD, WORK, await_step, signal, start_until};
+
+#[test]
+fn the_claimant_alone_waits_and_the_job_runs_late() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    let claimant = start_until(fleet.fire("-v", WORK), "waiting for");
+    fleet.fire("", WORK).finish().exits(0).quietly();
+    assert_eq!(fleet.list().len(), 2);
+    throughout(Duration::from_secs(2), "the claimant waits", || claimant.is_running() && !fleet.has("runs"));
+    holder.release();
+    claimant.finish().exits(0);
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into()]));
+}
+
+#[test]
+fn a_job_that_outlasts_its_period_leaves_overruns_and_no_pile() {
+    let fleet = Fleet::new();
+    let long = fleet.begin(fleet.run_at(0.0, "--once-per 1s", GATED));
+    for seconds in [1.0, 2.0] {
+        let mut hosts =
+            [(); 3].map(|()| fleet.run_at(seconds, "--once-per 1s", WORK).start()).map(|host| host.finish());
+        hosts.sort_by_key(|host| host.status.code());
+        let [first, second, claimant] = hosts;
+        first.exits(0).quietly();
+        second.exits(0).quietly();
+        claimant.refuses(1, &format!("overrun: slot {} did not run: {} is", fleet.label(seconds), fleet.path));
+        assert_eq!(fleet.list().len(), 1);
+    }
+    assert_eq!(fleet.outcomes(), ["overrun", "overrun", "running"]);
+    fleet.end_job(0);
+    long.finish().exits(0);
+    assert_eq!(fleet.runs().len(), 1);
+}
+
+#[test]
+fn nonblock_and_wait_end_the_wait_sooner_and_the_slot_stays_spent() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    fleet.fire("-n -E 9", WORK).finish().refuses(9, "overrun");
+    fleet.fire_at(PERIOD, "-w 3", WORK).finish().exits(1).saying("overrun");
+    holder.release();
+    fleet.fire("--attempts 3", WORK).finish().exits(0).quietly();
+    fleet.await_outcomes(&["overrun", "overrun"]);
+    assert!(fleet.history().iter().all(|run| run["exit_code"].is_null() && run["duration_seconds"].is_null()));
+    assert!(fleet.runs().is_empty());
+}
+
+#[test]
+fn a_claimant_whose_session_expires_while_it_waits_still_runs_once() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    let claimant = start_until(fleet.fire("-v --session-timeout 6s", WORK), "waiting for");
+    signal(&claimant, Signal::SIGSTOP);
+    fleet.await_outcomes(&["lost"]);
+    fleet.fire("", WORK).finish().exits(0).quietly();
+    signal(&claimant, Signal::SIGCONT);
+    await_step(&claimant, "opening a new session");
+    fleet.await_outcomes(&["running"]);
+    holder.release();
+    claimant.finish().exits(0);
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into()]));
+}
+
+#[test]
+fn a_claimant_that_was_replaced_while_its_session_was_gone_skips() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    let claimant = start_until(fleet.fire("-v --session-timeout 6s --attempts 2", WORK), "waiting for");
+    signal(&claimant, Signal::SIGSTOP);
+    holder.release();
+    fleet.fire("--attempts 2", WORK).finish().exits(0);
+    signal(&claimant, Signal::SIGCONT);
+    claimant.finish().exits(0).saying("skipped");
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into(), "lost".into()]));
+}
+
+#[test]
+fn a_claimant_that_wakes_after_its_slot_does_not_run() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    let claimant = start_until(fleet.fire_at(PERIOD - 6.0, "-v --session-timeout 7s", WORK), "waiting for");
+    signal(&claimant, Signal::SIGSTOP);
+    // The session is longer than what was left of the slot.
+    eventually("the claimant's session ends", || fleet.list().len() == 1);
+    holder.release();
+    signal(&claimant, Signal::SIGCONT);
+    claimant.finish().exits(1).saying("overrun");
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (0, vec!["overrun".into()]));
+}
