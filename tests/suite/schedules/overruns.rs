@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use harness::{Launch, Signal, eventually, throughout};
+use harness::{Launch, Signal, throughout};
 
 use super::fleet::{Fleet, GATED, PERIOD, WORK, await_step, signal, start_until};
 
@@ -85,11 +85,10 @@ fn a_claimant_that_was_replaced_while_its_session_was_gone_skips() {
 fn a_claimant_that_wakes_after_its_slot_does_not_run() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
-    let claimant = start_until(fleet.fire_at(PERIOD - 6.0, "-v --session-timeout 7s", WORK), "waiting for");
+    let claimant = start_until(fleet.fire_at(PERIOD - 6.0, "-v", WORK), "waiting for");
     signal(&claimant, Signal::SIGSTOP);
-    // The session is longer than what was left of the slot.
-    eventually("the claimant's session ends", || fleet.list().len() == 1);
     holder.release();
+    throughout(Duration::from_secs(6), "the slot passes with no run", || !fleet.has("runs"));
     signal(&claimant, Signal::SIGCONT);
     claimant.finish().exits(1).saying("overrun");
     assert_eq!((fleet.runs().len(), fleet.outcomes()), (0, vec!["overrun".into()]));
