@@ -16,7 +16,15 @@ use harness::{Scene, Server, eventually, tool};
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/kinds/contenders");
 
 static JAVA: LazyLock<Mutex<Child>> = LazyLock::new(|| {
-    let jars = ["curator-recipes", "curator-framework", "curator-client", "guava", "zookeeper", "slf4j-nop"];
+    let jars = [
+        "curator-recipes",
+        "curator-framework",
+        "curator-client",
+        "guava",
+        "zookeeper",
+        "zookeeper-recipes-lock",
+        "slf4j-nop",
+    ];
     let debian = jars.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
     let mut java = Command::new("java");
     java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp"]);
@@ -41,7 +49,8 @@ impl Foreign {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let name = format!("foreign{}", NEXT.fetch_add(1, Ordering::Relaxed));
         scene.write(&format!("{name}/wanted"), "");
-        let (dir, process) = (scene.file(&name), if kind.starts_with("curator") { &JAVA } else { &PYTHON });
+        let (dir, process) =
+            (scene.file(&name), if kind.starts_with("curator") || kind == "recipe" { &JAVA } else { &PYTHON });
         let order = format!("{verb} {kind} {path} {}\n", dir.display());
         process.lock().unwrap().stdin.as_mut().unwrap().write_all(order.as_bytes()).unwrap();
         Self { dir }

@@ -1,6 +1,8 @@
 //! Real Curator and real kazoo on the same path, with no option set on either side.
 
-use harness::{Launch, Scene, eventually};
+use std::time::Duration;
+
+use harness::{Launch, Scene, eventually, throughout};
 
 use super::foreign::Foreign;
 use super::stage::Stage;
@@ -56,6 +58,22 @@ fn a_reader_does_not_overtake_the_waiting_writer_of_another_library() {
         let (_holder, _waiter) = (scene.hold("-s"), Foreign::contend(&scene, writer));
         eventually("it has queued", || scene.list().len() == 2);
         assert!(!scene.admits("-s"), "{writer}");
+    }
+}
+
+#[test]
+fn the_recipe_that_ships_with_zookeeper_excludes_every_kind_in_both_orders() {
+    for ours in ["-x", "-s", "--limit=2"] {
+        let scene = Scene::default();
+        let holder = scene.hold(ours);
+        let recipe = Foreign::contend(&scene, "recipe");
+        eventually("it has queued", || scene.list().len() == 2);
+        throughout(Duration::from_millis(300), "it waits", || !recipe.has_started());
+        holder.release();
+        recipe.await_start();
+        let waiter = scene.block(ours);
+        recipe.finish();
+        waiter.release();
     }
 }
 

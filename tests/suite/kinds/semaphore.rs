@@ -2,7 +2,7 @@
 
 use harness::{Launch, Scene, eventually};
 
-use super::stage::{Stage, peak};
+use super::stage::{Stage, await_waiting, peak};
 
 #[test]
 fn of_twenty_that_try_at_once_exactly_two_run() {
@@ -32,8 +32,11 @@ fn the_release_of_any_holder_admits_the_next_waiter_alone() {
 #[test]
 fn a_crowd_never_exceeds_the_limit() {
     let scene = Scene::default();
-    let job = "echo +job >>log; sleep 0.05; echo -job >>log";
-    [(); 15].map(|()| scene.run("--limit 3", job).start()).into_iter().for_each(|run| drop(run.finish().exits(0)));
+    let (gate, job) = (scene.hold("-x"), "echo +job >>log; sleep 0.3; echo -job >>log");
+    let crowd = [(); 12].map(|()| scene.run("-v --limit 3", job).start());
+    crowd.iter().for_each(await_waiting);
+    gate.release();
+    crowd.into_iter().for_each(|run| drop(run.finish().exits(0)));
     assert!(peak(&scene.read("log")) <= 3);
 }
 

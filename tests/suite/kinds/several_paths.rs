@@ -56,6 +56,30 @@ fn opposite_orders_do_not_deadlock() {
 }
 
 #[test]
+fn break_reaches_a_run_that_has_one_path_and_waits_for_another() {
+    let scene = Scene::default();
+    let (_holder, waiter) = (scene.hold(""), scene.block("-p $LOCK-b"));
+    scene.zklock("break $LOCK-b").finish().exits(0);
+    waiter.process.finish().exits(75).saying("the job did not run");
+}
+
+#[test]
+fn a_waiter_that_has_lost_one_node_queues_again_on_every_path() {
+    let scene = Scene::default();
+    let (holder, waiter) = (scene.hold(""), scene.block("-p $LOCK-b"));
+    scene.nodes().delete(&format!("{}-b", scene.path));
+    let other = scene.zklock("run -p $LOCK-b sleep 100").start();
+    scene.await_listed(&other);
+    holder.release();
+    eventually("it is behind the other", || {
+        assert!(!waiter.has_started());
+        scene.rows("path state") == ["/lock holding", "/lock-b holding", "/lock-b waiting"]
+    });
+    other.signal(harness::Signal::SIGTERM);
+    waiter.release();
+}
+
+#[test]
 fn the_mode_applies_to_every_path() {
     let scene = Scene::default();
     let _readers = [(); 2].map(|()| scene.hold("-s -p $LOCK-b"));

@@ -11,12 +11,14 @@ import org.apache.curator.framework.recipes.locks.InterProcessLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
 import org.apache.curator.retry.RetryForever;
+import org.apache.zookeeper.recipes.lock.WriteLock;
 
-/** Curator's locks, with no option set. The orders on stdin are described in foreign.rs. */
+/** Curator's locks and ZooKeeper's own recipe, with no option set. The orders on stdin are described in foreign.rs. */
 public class Contenders {
     public static void main(String[] arguments) throws Exception {
         CuratorFramework client = CuratorFrameworkFactory.newClient(arguments[0], new RetryForever(100));
         client.start();
+        client.blockUntilConnected();
         new BufferedReader(new InputStreamReader(System.in)).lines().forEach(line -> new Thread(() -> {
             String[] words = line.split(" ", 4);
             try {
@@ -30,7 +32,7 @@ public class Contenders {
         System.exit(0);
     }
 
-    static InterProcessLock lock(CuratorFramework client, String kind, String path) {
+    static InterProcessLock lock(CuratorFramework client, String kind, String path) throws Exception {
         switch (kind) {
             case "curator-mutex":
                 return new InterProcessMutex(client, path);
@@ -38,8 +40,39 @@ public class Contenders {
                 return new InterProcessReadWriteLock(client, path).writeLock();
             case "curator-read":
                 return new InterProcessReadWriteLock(client, path).readLock();
+            case "recipe":
+                return new Recipe(new WriteLock(client.getZookeeperClient().getZooKeeper(), path, null));
             default:
                 throw new IllegalArgumentException(kind);
+        }
+    }
+
+    /** The recipe's lock() only queues; it becomes the owner in the background. It has no `try`. */
+    static class Recipe implements InterProcessLock {
+        final WriteLock lock;
+
+        Recipe(WriteLock lock) {
+            this.lock = lock;
+        }
+
+        public void acquire() throws Exception {
+            acquire(1, TimeUnit.HOURS);
+        }
+
+        public boolean acquire(long patience, TimeUnit unit) throws Exception {
+            lock.lock();
+            while (!lock.isOwner()) {
+                Thread.sleep(10);
+            }
+            return true;
+        }
+
+        public void release() {
+            lock.unlock();
+        }
+
+        public boolean isAcquiredInThisProcess() {
+            return lock.isOwner();
         }
     }
 
