@@ -34,6 +34,13 @@ fn is_succeeded_at_once(options: &str, harm: impl Fn(&Running), then: impl Fn(Ru
     });
 }
 
+fn stop(holder: &Running) {
+    holder.signal(SIGSTOP);
+    eventually("zklock has stopped", || {
+        std::fs::read_to_string(format!("/proc/{}/stat", holder.pid())).unwrap().contains(") T ")
+    });
+}
+
 #[test]
 fn zklock_is_killed() {
     for layout in LAYOUTS {
@@ -96,12 +103,21 @@ fn the_guard_is_stopped_and_the_link_goes_silent() {
 fn a_stopped_guard_wakes_by_itself_when_zklock_is_stopped_too() {
     succeed(&Scene::default(), [SHORT, ""], |holder| {
         let guard = holder.guard();
-        holder.signal(SIGSTOP);
-        eventually("zklock has stopped", || {
-            std::fs::read_to_string(format!("/proc/{}/stat", holder.pid())).unwrap().contains(") T ")
-        });
+        stop(holder);
         send(guard, SIGSTOP);
     });
+}
+
+/// Outside the promise: only the command itself is sure to die.
+#[test]
+fn zklock_and_its_guard_killed_together_take_the_command_with_them() {
+    let scene = Scene::default();
+    let holder = scene.run("", "echo $$ >pid; exec sleep 120").start();
+    let (command, guard) = (scene.await_pid("pid"), holder.guard());
+    stop(&holder);
+    send(guard, SIGKILL);
+    holder.signal(SIGKILL);
+    eventually("the command is dead", || !is_alive(command));
 }
 
 #[test]

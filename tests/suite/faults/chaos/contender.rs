@@ -16,6 +16,8 @@ use crate::faults::probe::Probe;
 
 /// Longer than a session and its expiry, so that a job which wrongly survives a KILL meets its successor.
 const AFTERMATH: Duration = Duration::from_secs(5);
+/// Storms can follow one another, and a job that sat them all out would look like a stuck lock.
+const LONGEST_STAY: Duration = Duration::from_secs(10);
 
 pub fn contend(world: &World, number: usize, mut rng: Rng) {
     let links: Vec<_> = world.ensemble.servers.iter().map(|server| Proxy::to(server.port)).collect();
@@ -57,7 +59,8 @@ impl Attempt<'_> {
         let (job, checker) = (&self.run.jobs[0], &self.world.checker);
         let has_hit = fault.is_some_and(|fault| self.suffer(fault));
         let is_over = self.watch_until(PATIENCE, || {
-            if !(self.sits_out_storms && self.world.is_stormy.load(Relaxed)) {
+            let stays = self.sits_out_storms && self.launched.elapsed() < LONGEST_STAY;
+            if !(stays && self.world.is_stormy.load(Relaxed)) {
                 self.run.jobs.iter().filter(|job| job.has_started()).for_each(|job| job.probe.let_end());
             }
             !self.zklock.is_running() && !job.probe.is_alive()

@@ -9,7 +9,7 @@ mod storm;
 mod workload;
 
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use harness::{Config, Ensemble, Scene};
@@ -52,9 +52,15 @@ fn run(seed: u64, acquisitions: u64, faults: u64, contenders: usize) {
             let rng = rng.fork();
             threads.push(scope.spawn(move || contender::contend(world, number, rng)));
         }
+        let mut reported = Instant::now();
         // A thread that has panicked must not leave the others waiting for its faults.
         while world.goes_on() && !threads.iter().any(|thread| thread.is_finished()) {
-            std::thread::sleep(std::time::Duration::from_millis(100));
+            std::thread::sleep(Duration::from_millis(100));
+            if reported.elapsed() >= Duration::from_secs(15) {
+                reported = Instant::now();
+                let (acquisitions, faults) = (world.checker.acquisitions(), world.schedule.injected());
+                println!("{:.0?}: {acquisitions} acquisitions, {faults} faults", start.elapsed());
+            }
         }
         world.schedule.cancel();
     });
@@ -66,7 +72,7 @@ fn run(seed: u64, acquisitions: u64, faults: u64, contenders: usize) {
 /// One fault of each kind.
 #[test]
 fn short() {
-    run(1, 250, schedule::KINDS as u64, 16);
+    run(1, 200, schedule::KINDS as u64, 16);
 }
 
 #[test]

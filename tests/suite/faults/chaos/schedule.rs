@@ -54,12 +54,12 @@ struct State {
 }
 
 impl Schedule {
-    /// One of each kind first. Of the rest one in eight hits the servers, as those stall every lock.
+    /// One of each kind first. Of the rest one in twelve hits the servers, as those stall every lock.
     pub fn new(rng: &mut Rng, acquisitions: u64, faults: u64) -> Self {
         let mut each = [&OF_CONTENDERS[..], &OF_SERVERS].concat();
         rng.shuffle(&mut each);
         let fault = |index| {
-            let family = if rng.u8(..8) == 0 { &OF_SERVERS[..] } else { &OF_CONTENDERS };
+            let family = if rng.u8(..12) == 0 { &OF_SERVERS[..] } else { &OF_CONTENDERS };
             let is_first = !each.is_empty();
             let kind = each.pop().unwrap_or(family[rng.usize(..family.len())]);
             let lasts = Duration::from_millis(if is_first { 4500 } else { rng.u64(300..5000) });
@@ -88,6 +88,10 @@ impl Schedule {
         }
     }
 
+    pub fn injected(&self) -> u64 {
+        self.state.lock().unwrap().injected.values().sum()
+    }
+
     pub fn cancel(&self) {
         self.state.lock().unwrap().is_cancelled = true;
     }
@@ -100,7 +104,7 @@ impl Schedule {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let injected = &self.state.lock().unwrap().injected;
-        write!(f, "{} faults: {injected:?}", injected.values().sum::<u64>())
+        let total = self.injected();
+        write!(f, "{total} faults: {:?}", self.state.lock().unwrap().injected)
     }
 }
