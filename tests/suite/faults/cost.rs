@@ -7,7 +7,7 @@ use harness::{Launch, Op, Proxy, Running, Scene, Signal, cpu_time, free_port, th
 
 use super::{await_step, scene_with_link};
 
-/// Each zklock and its guard use under 3% of a core for a while. A loop that spins gets more on any machine.
+/// Each zklock and its guard use under 1% of a core for a while. A loop that spins gets more on any machine.
 #[track_caller]
 fn assert_idle(state: &str, zklocks: &[&Running]) {
     let pids: Vec<_> = zklocks.iter().flat_map(|zklock| [zklock.pid(), zklock.guard()]).collect();
@@ -15,7 +15,7 @@ fn assert_idle(state: &str, zklocks: &[&Running]) {
     throughout(Duration::from_secs(3), "all run", || zklocks.iter().all(|zklock| zklock.is_running()));
     for (&pid, before) in pids.iter().zip(before) {
         let used = cpu_time(pid).saturating_sub(before);
-        assert!(used < start.elapsed() * 3 / 100, "{state}: {used:?} of processor time in {:?}", start.elapsed());
+        assert!(used < start.elapsed() / 100, "{state}: {used:?} of processor time in {:?}", start.elapsed());
     }
 }
 
