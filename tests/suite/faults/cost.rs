@@ -29,7 +29,15 @@ fn no_state_of_a_holder_or_waiter_burns_the_processor() {
     assert_idle("awaiting a reply", &both);
     link.cut();
     assert_idle("awaiting a connection", &both);
+}
+
+#[test]
+fn a_server_that_is_down_does_not_burn_the_processor() {
+    let (scene, link, via) = scene_with_link();
+    let (holder, waiter) = (scene.hold(&format!("-v {via}")), scene.enqueue(&format!("-v {via}")));
+    let both = [&holder.process, &waiter.process];
     drop(link);
+    both.iter().for_each(|zklock| await_step(zklock, "connection refused", 1));
     assert_idle("refused", &both);
 }
 
