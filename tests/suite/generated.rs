@@ -32,7 +32,7 @@ fn man_page(name: &str, command: clap::Command) -> String {
     // Each section repeats a preamble, and has breaks that mandoc calls idle.
     let lines = roff.lines().filter(|line| !line.contains(".ds Aq") && !matches!(*line, "" | ".br"));
     let generated: String = lines.map(|line| line.trim_end().replace(r"\*(Aq", r"\(aq") + "\n").collect();
-    let generated = generated.replace("...\nzklock run", "...\n.br\nzklock run");
+    let generated = generated.replace("...\n\\fB", "...\n.br\n\\fB");
     (generated + &part(name) + &part("statuses") + &part("common")).lines().map(folded).collect()
 }
 
