@@ -1,34 +1,19 @@
-
-_clap_complete_zklock() {
-    local IFS=$'\013'
-    local _CLAP_COMPLETE_INDEX=${COMP_CWORD}
-    local _CLAP_COMPLETE_COMP_TYPE=${COMP_TYPE}
-    if compopt +o nospace 2> /dev/null; then
-        local _CLAP_COMPLETE_SPACE=false
-    else
-        local _CLAP_COMPLETE_SPACE=true
-    fi
-    local words=("${COMP_WORDS[@]}")
-    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-        words[COMP_CWORD]="$2"
-    fi
-    COMPREPLY=( $( \
-        _CLAP_IFS="$IFS" \
-        _CLAP_COMPLETE_INDEX="$_CLAP_COMPLETE_INDEX" \
-        _CLAP_COMPLETE_COMP_TYPE="$_CLAP_COMPLETE_COMP_TYPE" \
-        _CLAP_COMPLETE_SPACE="$_CLAP_COMPLETE_SPACE" \
-        _ZKLOCK_COMPLETE="bash" \
-        "zklock" -- "${words[@]}" \
-    ) )
-    if [[ $? != 0 ]]; then
-        unset COMPREPLY
-    elif [[ $_CLAP_COMPLETE_SPACE == false ]] && [[ "${COMPREPLY-}" =~ [=/:]$ ]]; then
-        compopt -o nospace
-    fi
+# shellcheck shell=bash
+_zklock() {
+    # bash splits words at ':' and '=', which would cut a server from its port. Join them again.
+    local line=${COMP_LINE:0:COMP_POINT} words=() word
+    for word in "${COMP_WORDS[@]:0:COMP_CWORD+1}"; do
+        if [[ ${#words[@]} == 0 || $line == [[:space:]]* ]]; then words+=(''); fi
+        line=${line#"${line%%[![:space:]]*}"}
+        words[-1]+=${line:0:${#word}}
+        line=${line:${#word}}
+    done
+    mapfile -t COMPREPLY < <(
+        _ZKLOCK_COMPLETE=bash _CLAP_COMPLETE_INDEX=$((${#words[@]} - 1)) zklock -- "${words[@]}" 2>/dev/null
+    )
+    # bash replaces only the last of those pieces.
+    local kept=${words[-1]%"$2"}
+    COMPREPLY=("${COMPREPLY[@]#"$kept"}")
+    if [[ ${COMPREPLY-} == */ ]]; then compopt -o nospace; fi
 }
-if [[ "${BASH_VERSINFO[0]}" -eq 4 && "${BASH_VERSINFO[1]}" -ge 4 || "${BASH_VERSINFO[0]}" -gt 4 ]]; then
-    complete -o nospace -o bashdefault -o nosort -F _clap_complete_zklock zklock
-else
-    complete -o nospace -o bashdefault -F _clap_complete_zklock zklock
-fi
-
+complete -o bashdefault -F _zklock zklock
