@@ -30,6 +30,17 @@ pub fn clip(text: &str, columns: usize) -> String {
     }
 }
 
+/// Cuts out of the middle, and keeps more of the end than of the start.
+pub fn clip_middle(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.to_owned();
+    }
+    let start = clip(text, columns / 3);
+    let starts: Vec<_> = text.char_indices().map(|(at, _)| at).collect();
+    let too_wide = starts.partition_point(|&at| start.width() + text[at..].width() > columns);
+    start + starts.get(too_wide).map_or("", |&at| &text[at..])
+}
+
 /// A duration for people, in its two largest units: `3h 2m`.
 pub fn in_words(span: Duration) -> String {
     match span.as_secs() {
@@ -60,10 +71,12 @@ mod tests {
         }
 
         #[test]
-        fn clipped_text_fits_and_starts_the_same(text in "(a|é|界|❤\u{fe0f}|e\u{301}){0,20}", columns in 0..30usize) {
+        fn clipped_text_fits_and_keeps_its_ends(text in "(a|é|界|❤\u{fe0f}|e\u{301}){0,20}", columns in 0..30usize) {
             let clipped = clip(&text, columns);
             prop_assert!(clipped.width() <= columns && text.starts_with(clipped.trim_end_matches('…')));
             prop_assert_eq!(clipped == text, text.width() <= columns);
+            let clipped = clip_middle(&text, columns);
+            prop_assert!(clipped.width() <= columns && text.ends_with(clipped.rsplit('…').next().unwrap()));
         }
     }
 

@@ -7,7 +7,7 @@ use nix::unistd::{getpgrp, tcgetpgrp};
 
 use crate::clock::Moment;
 use crate::log;
-use crate::text::{clip, in_words, printable};
+use crate::text::{clip_middle, in_words, printable};
 
 const TICK: Duration = Duration::from_secs(1);
 
@@ -30,9 +30,9 @@ impl WaitingLine {
         if tcgetpgrp(stderr()).is_ok_and(|foreground| foreground != getpgrp()) {
             return;
         }
-        // A line that wrapped could not be erased.
+        // A line that wrapped could not be erased. Its end names the holder, and its middle the path that was typed.
         let room = terminal_size::terminal_size_of(stderr()).map_or(80, |(width, _)| usize::from(width.0)) - 1;
-        log::live_line(&clip(&printable(&format!("zklock: [{}] {state}", in_words(waited))), room));
+        log::live_line(&clip_middle(&printable(&format!("zklock: [{}] {state}", in_words(waited))), room));
     }
 }
 

@@ -14,6 +14,10 @@ fn completes_in((shell, setup): (&str, &str)) {
     let (root, _holder) = (scene.root(), scene.hold(""));
     scene.zklock(&format!("run -p {root}/jobs/nightly --once key true")).finish().exits(0);
     scene.write("credentials", "");
+    // Without these, fish would read every man page in the background.
+    for dir in [".local/share", ".cache"] {
+        scene.write(&format!("{dir}/fish/generated_completions/none"), "");
+    }
     let tmux = Tmux::run(&scene, 120, shell);
     tmux.press(&[&format!("{setup}; touch ready"), "Enter"]);
     scene.await_file("ready");

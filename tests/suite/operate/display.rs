@@ -89,10 +89,11 @@ fn a_wait_shows_one_live_line_which_is_gone_when_the_job_starts() {
 }
 
 #[test]
-fn the_live_line_never_wraps() {
+fn the_live_line_never_wraps_and_keeps_the_holder() {
     let scene = crowded();
-    let screen = Tmux::run(&scene, 80, "zklock run -p $LOCK true").await_text("…");
-    assert!(screen.starts_with("zklock: [") && screen.lines().count() == 1);
+    let screen =
+        Tmux::run(&scene, 80, "zklock run -p $LOCK true").await_text("(postgres@db2.fra.example.com, pid 4121337)");
+    assert!(screen.starts_with("zklock: [") && screen.contains("2 ahead") && screen.lines().count() == 1);
 }
 
 #[test]
