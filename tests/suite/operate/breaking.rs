@@ -39,7 +39,7 @@ fn a_stubborn_job_is_dead_before_the_next_starts_even_with_force() {
         assert!(
             scene.zklock(&format!("break $LOCK {force}")).finish().exits(0).stdout.contains("stopped, and released")
         );
-        holder.finish().exits(75);
+        holder.finish().refuses(75, "broken by");
         next.finish().exits(0).quietly();
         scene.assert_no_overlap();
     }
