@@ -56,11 +56,6 @@ impl Kind {
     }
 }
 
-/// The nodes that stand for a contender. A holder may add a marker at any time.
-fn contenders(scene: &Scene) -> Vec<String> {
-    scene.ephemerals().into_iter().filter(|node| !node.contains(".held")).collect()
-}
-
 fn excludes(scene: &Scene, kind: Kind) {
     scene.write("job", format!("{ALONE}; sleep 0.02"));
     let repeat = |options| format!("for _ in 1 2 3 4 5 6; do zklock run -p $LOCK {options} sh job || exit; done");
@@ -89,26 +84,26 @@ fn serves_every_waiter(scene: &Scene, kind: Kind) {
 }
 
 fn tries(scene: &Scene, kind: Kind) {
-    let (holder, before) = (scene.hold(kind.rival), contenders(scene));
+    let (holder, before) = (scene.hold(kind.rival), scene.ephemerals());
     scene.run(&format!("-n {}", kind.own), "echo ran").finish().exits(1).quietly().printing("");
-    eventually("it has left no node", || contenders(scene) == before);
+    eventually("it has left no node", || scene.ephemerals() == before);
     holder.release();
     scene.run(&format!("-n {}", kind.own), "echo ran").finish().exits(0).quietly().printing("ran\n");
 }
 
 fn times_out(scene: &Scene, kind: Kind) {
-    let (_holder, before) = (scene.hold(kind.rival), contenders(scene));
+    let (_holder, before) = (scene.hold(kind.rival), scene.ephemerals());
     let outcome = scene.run(&format!("-w 3 -E 9 {}", kind.own), "echo ran").finish().exits(9).quietly().printing("");
     assert!(outcome.took >= Duration::from_secs(3));
-    eventually("it has left no node", || contenders(scene) == before);
+    eventually("it has left no node", || scene.ephemerals() == before);
 }
 
 fn leaves_on_a_signal(scene: &Scene, kind: Kind) {
-    let (holder, before) = (scene.hold(kind.own), contenders(scene));
+    let (holder, before) = (scene.hold(kind.own), scene.ephemerals());
     let waiter = scene.block(kind.rival);
     waiter.process.signal(Signal::SIGTERM);
     waiter.process.finish().dies_of(Signal::SIGTERM);
-    eventually("the waiter has left no node", || contenders(scene) == before);
+    eventually("the waiter has left no node", || scene.ephemerals() == before);
     let next = scene.block(kind.rival);
     holder.process.signal(Signal::SIGTERM);
     holder.process.finish().dies_of(Signal::SIGTERM);
@@ -137,13 +132,13 @@ fn survives_a_lost_reply(scene: &Scene, kind: Kind) {
     let parents = if kind.has_queue() { vec!["", "-b", "-c"] } else { vec!["-b"] };
     parents.iter().for_each(|end| scene.nodes().put(&format!("{}{end}", scene.path), b""));
     let undisturbed = scene.hold(kind.own);
-    let nodes = contenders(scene).len();
+    let nodes = scene.ephemerals().len();
     undisturbed.release();
 
     let proxy = Proxy::to(Server::shared().port);
     proxy.drop_reply_to(Op::Multi, &scene.path);
     let holder = scene.hold(&format!("-z {} {}", proxy.address(), kind.own));
-    assert_eq!((proxy.faults_sprung(), contenders(scene).len()), (1, nodes));
+    assert_eq!((proxy.faults_sprung(), scene.ephemerals().len()), (1, nodes));
     assert!(!scene.admits(kind.rival));
     holder.release().quietly();
     scene.run(kind.rival, "true").finish().exits(0);

@@ -13,7 +13,8 @@ pub trait Stage {
     /// These keys of each row of `list`, joined by spaces.
     fn rows(&self, keys: &str) -> Vec<String>;
 
-    /// The ephemeral nodes below the scene's root, without the root and in order.
+    /// The ephemeral nodes below the scene's root, without the root and in order. A marker that a
+    /// holder may add to its lock at any time is left out.
     fn ephemerals(&self) -> Vec<String>;
 
     fn touch(&self, name: &str);
@@ -47,6 +48,7 @@ impl Stage for Scene {
                 found.push(node.replace(self.root(), ""));
             }
         }
+        found.retain(|node| !node.contains(".held") || !node.starts_with("/lock"));
         found.sort();
         found
     }
