@@ -28,7 +28,8 @@ impl Ensemble {
         let mut ensemble = Self { servers: vec![], links: vec![] };
         for from in 0..SIZE {
             let mut own = Config { id: Some(from + 1), ..config.clone() };
-            own.lines.insert(0, "initLimit=10\nsyncLimit=5".into());
+            // The usual limits, but with time for a cold JVM to join however short the tick.
+            own.lines.insert(0, format!("initLimit={}\nsyncLimit=5", (10_000 / config.tick_ms).max(10)));
             for (to, ports) in ports.iter().enumerate() {
                 let [quorum, election] = ports.map(|port| {
                     if from == to || !proxied {

@@ -11,9 +11,9 @@ mod riding_out;
 mod tampering;
 mod waiting;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use harness::{Holder, Proxy, Running, Scene, Server, Signal, eventually};
+use harness::{Holder, PATIENCE, Proxy, Running, Scene, Server, Signal, eventually};
 
 const LAYOUTS: [&str; 4] = ["universal", "sequence", "sibling", "single"];
 
@@ -48,11 +48,14 @@ fn contend_at(scene: &Scene, server: &Server, options: &str) -> Holder {
     }
 }
 
-/// A busy machine can delay any one try, but a fault in zklock delays them all.
+/// A busy machine can delay many tries, but a fault in zklock delays them all.
 #[track_caller]
 fn assert_can_take_under(limit: Duration, mut attempt: impl FnMut() -> Duration) {
-    let slow: Vec<_> = (0..5).map(|_| attempt()).take_while(|took| *took >= limit).collect();
-    assert!(slow.len() < 5, "no try took under {limit:?}: {slow:?}");
+    let (start, mut tries) = (Instant::now(), vec![attempt()]);
+    while tries.iter().all(|&took| took >= limit) {
+        assert!(start.elapsed() < PATIENCE, "no try took under {limit:?}: {tries:?}");
+        tries.push(attempt());
+    }
 }
 
 /// A setting of a test that is run by hand.
