@@ -26,6 +26,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Run a command while holding a lock
     #[command(after_help = "More options: zklock run --help", after_long_help = "")]

@@ -4,6 +4,11 @@
 
 use std::ffi::{c_char, c_int};
 
+// Loading libgcc_s for the unwinder would take 3% of a whole run.
+#[cfg(target_env = "gnu")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 // SAFETY: `no_main` leaves the symbol to us.
 #[unsafe(no_mangle)]
 extern "C" fn main(argc: c_int, argv: *const *mut c_char) -> c_int {

@@ -14,29 +14,23 @@ use crate::sys::proc::{self, Process};
 pub struct EnclosingJob {
     /// The zklock process that runs it.
     pub wrapper_identity: String,
-    guard: Pid,
-    guard_directory: File,
+    pub(super) guard: Pid,
 }
 
 impl EnclosingJob {
-    /// Innermost first. Call this before forking our own guard, which then shares the flocks.
+    /// Innermost first.
     pub fn all() -> Vec<Self> {
         let guards = proc::ancestors().filter(|process| process.name.as_bytes() == guard::NAME.to_bytes());
-        let job_of = |guard: Process| {
-            Some(Self {
-                wrapper_identity: Process::read(guard.parent)?.identity(),
-                guard: guard.pid,
-                guard_directory: File::open(format!("/proc/{}", guard.pid)).ok()?,
-            })
-        };
+        let job_of =
+            |guard: Process| Some(Self { wrapper_identity: Process::read(guard.parent)?.identity(), guard: guard.pid });
         guards.filter_map(job_of).collect()
     }
+}
 
-    /// Makes the job last as long as this run. False if it has already ended.
-    pub fn join(&self) -> bool {
-        self.guard_directory.try_lock_shared().is_ok()
-            && proc::ancestors().any(|process| process.pid == self.guard && !process.is_exiting)
-    }
+/// Makes that guard's job last while the file is open. None if the job has already ended.
+pub(super) fn join(guard: Pid) -> Option<File> {
+    let directory = File::open(format!("/proc/{guard}")).ok().filter(|directory| directory.try_lock_shared().is_ok());
+    directory.filter(|_| proc::ancestors().any(|process| process.pid == guard && !process.is_exiting))
 }
 
 /// For a guard: keeps runs from joining its job while the file is open. None if one has joined.

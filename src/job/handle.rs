@@ -11,7 +11,7 @@ use nix::unistd::{self, Pid};
 
 use super::message::{Channel, Ending, Environment, Order, Report, Stop, channel};
 use super::signals::{Signals, await_readable};
-use super::{Command, Limits, guard, tree};
+use super::{Command, EnclosingJob, Limits, enclosing, guard, tree};
 use crate::exit::Status;
 use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
@@ -27,6 +27,7 @@ pub struct Job {
     guard: Option<Pid>,
     /// Children that the caller left us, such as the logger in `2> >(logger)`.
     not_ours: Vec<Pid>,
+    joined: Vec<File>,
     /// What the guard was last told; None until the start.
     cutoff: Option<Cutoff>,
     ending: Option<Ending>,
@@ -52,7 +53,7 @@ impl Job {
             }
         };
         let (guard, channel) = sys::process::fork(ours, be_guard).context("cannot start the guard")?;
-        Ok(Self { signals, channel, guard: Some(guard), not_ours, cutoff: None, ending: None })
+        Ok(Self { signals, channel, guard: Some(guard), not_ours, joined: vec![], cutoff: None, ending: None })
     }
 
     /// These become readable when `poll`, or `fatal_signal` before the start, has work to do.
@@ -62,6 +63,14 @@ impl Job {
 
     pub fn bequeath(&self, bequest: String) {
         self.channel.send(&Order::Bequeath(bequest));
+    }
+
+    /// Makes an enclosing job last as long as ours. False if it has already ended.
+    pub fn join(&mut self, outer: &EnclosingJob) -> bool {
+        let Some(tie) = enclosing::join(outer.guard) else { return false };
+        self.joined.push(tie);
+        self.channel.send(&Order::Join(outer.guard.as_raw()));
+        true
     }
 
     /// Before the start: a signal that zklock should die of.

@@ -45,7 +45,7 @@ impl Nesting {
         &mut self,
         session: &mut Session,
         wanted: &[Place],
-        join: impl Fn(&str) -> bool,
+        mut join: impl FnMut(&str) -> bool,
     ) -> Result<Vec<Place>> {
         self.borrowed_tokens.clear();
         let mut places = vec![];

@@ -15,6 +15,12 @@ pub unsafe fn start_up(argc: c_int, argv: *const *mut c_char) {
     // SAFETY: passed on from the caller.
     unsafe { process::remember_arguments(argc, argv) };
     signal::take_over_dispositions();
+    // The reactor's thread allocates too little to be worth mapping an arena of its own.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: mallopt takes no pointers.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
     for standard in 0..3 {
         // A socket must not land on a closed stderr. This stand-in closes again on exec.
         if is_close_on_exec(standard).is_none() {
@@ -33,8 +39,8 @@ fn is_close_on_exec(fd: c_int) -> Option<bool> {
 /// Turns Nagle's algorithm off, which would hold a pipelined request back for a round trip. The
 /// client crate hides its socket; ours are those that close on exec, as no inherited one does.
 pub(crate) fn disable_nagle() {
-    let descriptors = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    for fd in descriptors.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+    // New descriptors get the lowest free number, so a miss takes dozens of inherited ones, and only costs time.
+    for fd in 3..64 {
         if is_close_on_exec(fd) == Some(true) {
             let (on, size): (c_int, _) = (1, size_of::<c_int>() as libc::socklen_t);
             // SAFETY: the pointer and size are those of `on`. On anything but TCP the call just fails.

@@ -12,7 +12,7 @@ pub enum Cause {
     Passing(String),
     /// The server hung up during the TLS handshake.
     NoTlsAnswer,
-    /// The answer to SASL's first message overtook the session's. Netty servers do so now and then.
+    /// The answer to the credentials overtook the session's. Netty servers do so now and then.
     OutOfOrder,
     /// One side does not accept who the other is.
     Rejected(&'static str),
@@ -59,7 +59,7 @@ impl Complaint {
             Cause::Passing(format!(
                 "it hung up, as a server does without a quorum, past maxClientCnxns from one host, or if it wants {or_tls}"
             ))
-        } else if complaint.ends_with("unsupported server version 1") {
+        } else if has(&["unsupported server version"]) {
             Cause::OutOfOrder
         } else if has(&["lookup address"]) {
             Cause::Passing("unknown host".into())

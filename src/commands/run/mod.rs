@@ -36,10 +36,12 @@ pub fn run(connection: &Connection, arguments: &cli::Run) -> Result<Exit> {
     let settings = config::load(connection, Duration::from_secs(30))?;
     plan.command.check()?;
 
-    let enclosing = EnclosingJob::all();
     let mut job = Job::prepare(&plan.command, plan.limits, |estate| estate::clear(&settings, estate))?;
     let mut session = Session::open(&settings);
     session.interrupt_on(&job.events())?;
+    let enclosing = EnclosingJob::all();
+    // Without waiting, so that the server works on the session while we look up who we are.
+    let _ = session.connect(Moment::now());
     let owner = Owner::this_process(&plan.command.name, arguments.note.as_deref(), plan.limits.kill_after);
     let mut claim = plan.firing.clone().map(|firing| Claim::new(&plan.places[0].path, firing, &owner));
 

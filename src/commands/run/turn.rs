@@ -92,7 +92,7 @@ impl<'a> Contest<'a> {
     }
 
     /// Gets as far as it can, and then waits for a change. None if that is not yet the end.
-    fn step(&mut self, session: &mut Session, job: &Job) -> Result<Option<Waited>> {
+    fn step(&mut self, session: &mut Session, job: &mut Job) -> Result<Option<Waited>> {
         let gives_up = if self.obstacle.is_some() { self.gives_up } else { Moment::NEVER };
         if !session.connect(self.line.due.min(gives_up))? {
             if gives_up.has_passed() {
@@ -117,9 +117,10 @@ impl<'a> Contest<'a> {
     }
 
     /// None if there is an obstacle, which is then watched.
-    fn advance(&mut self, session: &mut Session, job: &Job) -> Result<Option<Waited>> {
+    fn advance(&mut self, session: &mut Session, job: &mut Job) -> Result<Option<Waited>> {
         if self.ticket.is_none() {
-            let join = |wrapper: &str| self.enclosing.iter().any(|job| job.wrapper_identity == wrapper && job.join());
+            let join =
+                |wrapper: &str| self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && job.join(outer));
             let places = self.nesting.resolve(session, &self.plan.places, join)?;
             self.ticket =
                 Some((Ticket::new(places.clone(), &self.nesting.introduce(self.owner.clone(), &places)), places));
