@@ -22,7 +22,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
     #[command(flatten)]
-    pub(crate) connection: Connection,
+    pub(crate) connection: ConnectionOptions,
 }
 
 #[derive(Subcommand)]
@@ -99,7 +99,7 @@ pub(crate) enum Shell {
 /// These stay text here, since the environment and the config file give them too.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Connection", about = None, long_about = None)]
-pub(crate) struct Connection {
+pub(crate) struct ConnectionOptions {
     /// ZooKeeper's servers: a:2181,b:2181/chroot
     #[arg(short = 'z', long, global = true, value_name = "LIST")]
     pub servers: Option<String>,

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use crate::cli::Connection;
+use crate::cli::ConnectionOptions;
 use crate::clock::parse_duration;
 use crate::exit::Status;
 use crate::lease::SHORTEST_TIMEOUT;
@@ -71,7 +71,7 @@ fn variable(name: &str) -> String {
     format!("ZKLOCK_{}", name.to_uppercase().replace('-', "_"))
 }
 
-pub fn load(options: &Connection, default_connect_timeout: Duration) -> Result<Settings> {
+pub fn load(options: &ConnectionOptions, default_connect_timeout: Duration) -> Result<Settings> {
     let found = gather(options)?;
     if let Some(verbose) = found.get("verbose")
         && verbose.parse(parse_switch)?
@@ -102,7 +102,7 @@ pub fn load(options: &Connection, default_connect_timeout: Duration) -> Result<S
 }
 
 /// The strongest source's text for each setting.
-fn gather(options: &Connection) -> Result<BTreeMap<&'static str, Setting>> {
+fn gather(options: &ConnectionOptions) -> Result<BTreeMap<&'static str, Setting>> {
     let switch = |on: bool| on.then(|| "true".to_owned());
     let given = [
         ("servers", options.servers.clone()),

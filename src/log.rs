@@ -1,10 +1,14 @@
 //! All that goes to stderr. A failed write is ignored: a full disk must not stop a job.
 
+use std::cell::RefCell;
 use std::fmt::Arguments;
-use std::io::Write;
+use std::io::{Stderr, Write};
+use std::os::fd::AsFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
+
+use nix::poll::{PollFd, PollFlags, poll};
 
 use crate::text::printable;
 
@@ -12,6 +16,8 @@ const ERASE_LINE: &str = "\r\x1b[K";
 
 static VERBOSE_SINCE: OnceLock<Option<Instant>> = OnceLock::new();
 static LIVE_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static BACKLOG: RefCell<Option<String>> = const { RefCell::new(None) });
 
 macro_rules! warn {
     ($($format:tt)*) => { $crate::log::line(format_args!($($format)*)) };
@@ -55,6 +61,19 @@ pub fn erase_live_line() {
     }
 }
 
+/// Runs work that must not wait for a full pipe or a paused terminal. Such lines come afterwards.
+pub fn without_blocking<T>(work: impl FnOnce() -> T) -> T {
+    BACKLOG.set(Some(String::new()));
+    let outcome = work();
+    write(&BACKLOG.take().unwrap_or_default());
+    outcome
+}
+
 fn write(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    let mut stderr = std::io::stderr();
+    let has_room = |stderr: &Stderr| poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 0u8) != Ok(0);
+    BACKLOG.with_borrow_mut(|backlog| match backlog {
+        Some(backlog) if !backlog.is_empty() || !has_room(&stderr) => backlog.push_str(text),
+        _ => drop(stderr.write_all(text.as_bytes())),
+    });
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::with_session;
-use crate::cli::Connection;
+use crate::cli::ConnectionOptions;
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::inspect::{self, Contender};
@@ -14,7 +14,7 @@ use crate::zk::Session;
 
 const FORCE_AND_ITS_RISK: &str = "--force deletes its nodes, but its job may then overlap the next holder's";
 
-pub fn break_lock(connection: &Connection, path: &str, force: bool) -> Result<Exit> {
+pub fn break_lock(connection: &ConnectionOptions, path: &str, force: bool) -> Result<Exit> {
     with_session(connection, |session| {
         let mut holders = session.retry(|session| inspect::contenders(session, path))?;
         holders.retain(|contender| contender.holds);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::history;
-use crate::cli::Connection;
+use crate::cli::ConnectionOptions;
 use crate::clock::age_of;
 use crate::exit::Exit;
 use crate::report;
@@ -19,7 +19,7 @@ enum State {
     Unknown = 3,
 }
 
-pub fn check(connection: &Connection, path: &str, max_age: Duration) -> Result<Exit> {
+pub fn check(connection: &ConnectionOptions, path: &str, max_age: Duration) -> Result<Exit> {
     let (state, finding) = match history::read(connection, path) {
         Ok(history) => judge(&history, max_age),
         Err(error) => (State::Unknown, format!("{error:#}")),

@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches};
 use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
 use clap_complete::env::{CompleteEnv, EnvCompleter, Fish, Zsh};
 
-use crate::cli::{Cli, Connection, Shell};
+use crate::cli::{Cli, ConnectionOptions, Shell};
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::walk;
@@ -39,9 +39,13 @@ pub fn complete_if_asked() {
         "path" => argument.add(ArgValueCompleter::new(|typed: &OsStr| lock_paths(typed).unwrap_or_default())),
         _ => argument,
     };
-    CompleteEnv::with_factory(|| Cli::command().mut_subcommands(|command| command.mut_args(with_paths)))
-        .var(VARIABLE)
-        .complete();
+    let command_line = || {
+        let mut zklock = Cli::command();
+        // Until then the subcommands have no arguments.
+        zklock.build();
+        zklock.mut_subcommands(|command| command.mut_args(with_paths))
+    };
+    CompleteEnv::with_factory(command_line).var(VARIABLE).complete();
 }
 
 fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
@@ -50,7 +54,7 @@ fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
     let dir = path::clean(typed.get(..=typed.rfind('/')?)?).ok()?;
     // The line so far follows the first `--`, and may name the servers.
     let line = Cli::command().ignore_errors(true).try_get_matches_from(std::env::args_os().skip(2)).ok()?;
-    let settings = config::load(&Connection::from_arg_matches(&line).unwrap_or_default(), PATIENCE).ok()?;
+    let settings = config::load(&ConnectionOptions::from_arg_matches(&line).unwrap_or_default(), PATIENCE).ok()?;
 
     let (mut session, deadline) = (Session::open(&settings), Moment::now() + PATIENCE);
     session.set_deadline(deadline);

@@ -1,12 +1,12 @@
 use anyhow::Result;
 
 use super::with_session;
-use crate::cli::Connection;
+use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
 use crate::report;
 use crate::schedule::history::History;
 
-pub fn history(connection: &Connection, path: &str, json: bool) -> Result<Exit> {
+pub fn history(connection: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
     let history = read(connection, path)?;
     for entry in history.unreadable() {
         warn!("the record of {} is damaged or from a newer zklock", entry.label);
@@ -15,6 +15,6 @@ pub fn history(connection: &Connection, path: &str, json: bool) -> Result<Exit> 
     Ok(Status::Success.into())
 }
 
-pub(super) fn read(connection: &Connection, path: &str) -> Result<History> {
+pub(super) fn read(connection: &ConnectionOptions, path: &str) -> Result<History> {
     with_session(connection, |session| Ok(session.retry(|session| History::read(session, path))?))
 }

@@ -1,14 +1,14 @@
 use anyhow::Result;
 
 use super::with_session;
-use crate::cli::Connection;
+use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
 use crate::lock::walk::{self, Found};
 use crate::report;
 use crate::schedule::RECORDS_SUFFIX;
 use crate::zk::{self, Session};
 
-pub fn list(connection: &Connection, path: &str, json: bool) -> Result<Exit> {
+pub fn list(connection: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
     let contenders = with_session(connection, |session| Ok(find(session, path)?))?.contenders;
     report::print(&if json { report::locks::json(&contenders) } else { report::locks::table(&contenders) })?;
     Ok(Status::Success.into())

@@ -1,13 +1,13 @@
 use anyhow::Result;
 
 use super::{list, with_session};
-use crate::cli::Connection;
+use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
 use crate::report;
 use crate::schedule::RECORDS_SUFFIX;
 use crate::schedule::history::History;
 
-pub fn metrics(connection: &Connection, path: &str) -> Result<Exit> {
+pub fn metrics(connection: &ConnectionOptions, path: &str) -> Result<Exit> {
     let text = with_session(connection, |session| {
         let found = list::find(session, path)?;
         // The records of the path itself lie beside it, outside the walk.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use completions::complete_if_asked;
 
-use crate::cli::{Cli, Command, Connection};
+use crate::cli::{Cli, Command, ConnectionOptions};
 use crate::clock::Moment;
 use crate::config;
 use crate::exit::Exit;
@@ -35,7 +35,7 @@ pub fn dispatch(Cli { command, connection }: Cli) -> Result<Exit> {
 }
 
 /// Does a short command's work in a session of its own.
-fn with_session<T>(connection: &Connection, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+fn with_session<T>(connection: &ConnectionOptions, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
     let mut session = Session::open(&config::load(connection, Duration::from_secs(5))?);
     let outcome = session.retry(Session::check_chroot).map_err(Into::into).and_then(|()| work(&mut session));
     // An unclosed session holds nothing that matters, and expires.

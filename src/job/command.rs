@@ -70,14 +70,19 @@ fn base_name(program: &OsStr) -> String {
     Path::new(program).file_name().unwrap_or(program).to_string_lossy().chars().take(255).collect()
 }
 
-/// The first word that is no assignment. None where it could be part of an assignment's value.
+/// The first word that is no assignment. None where it could be an argument or part of a value.
 fn first_program(script: &str) -> Option<String> {
     for word in shlex::Shlex::new(script) {
-        let count = |marks: &[char]| word.matches(marks).count();
-        if !word.contains('=') {
+        let Some((name, value)) = word.split_once('=') else {
             let program = word.trim_start_matches('(').split([';', '&', '|', '<', '>', '(', ')']).next()?;
             return program.contains(char::is_alphanumeric).then(|| program.to_owned());
-        } else if count(&['(', '{']) != count(&[')', '}']) || count(&['`']) % 2 == 1 {
+        };
+        let count = |marks: &[char]| value.matches(marks).count();
+        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_closed = count(&['(', '{']) == count(&[')', '}']) && count(&['`']) % 2 == 0;
+        // In `A=1;login secret` the program is part of this word, and the next is its argument.
+        let hides_program = value.trim_end_matches([';', '&']).contains([';', '&', '|', '<', '>']);
+        if !is_name || !is_closed || hides_program {
             return None;
         }
     }
@@ -101,6 +106,10 @@ mod tests {
             ("PASS=${X:-se cret} backup", None),
             ("LIST=(a secret); backup", None),
             ("PASS='secret", None),
+            ("A=1; backup secret", Some("backup")),
+            ("A=1;mysql -psecret", None),
+            ("DAY=$(date)&&login secret", None),
+            ("/srv/env=prod/job secret", None),
         ] {
             assert_eq!(first_program(script).as_deref(), name, "{script}");
         }

@@ -22,7 +22,7 @@ fn walk(children: Vec<Pid>) -> impl Iterator<Item = (Pid, Pid)> {
 }
 
 pub fn living() -> impl Iterator<Item = Process> {
-    let processes = walk(proc::children(Pid::this())).filter_map(|(pid, _)| Process::read(pid));
+    let processes = walk(proc::children(Pid::this())).filter_map(|(pid, _)| Process::read_even_hidden(pid));
     processes.filter(|process| !process.is_exiting || process.threads > 1)
 }
 
@@ -40,7 +40,7 @@ pub fn send_to_all(children: Vec<Pid>, signals: &[i32]) -> Vec<Process> {
         signals.iter().try_for_each(|&number| handle.send(number))
     };
     let refused = walk(children).filter(|&(pid, parent)| send(pid, parent) == Err(Errno::EPERM));
-    refused.filter_map(|(pid, _)| Process::read(pid)).filter(|process| !process.is_exiting).collect()
+    refused.filter_map(|(pid, _)| Process::read_even_hidden(pid)).filter(|process| !process.is_exiting).collect()
 }
 
 /// `sleep (812), worker (815)`, for a message.

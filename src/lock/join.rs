@@ -1,6 +1,7 @@
 //! Getting into the queues exactly once, whatever replies are lost, and seeing that we are still there.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -193,7 +194,9 @@ fn list(session: &Session, places: &[Place]) -> Vec<zk::Reply<Option<Listing>>> 
 /// Someone has deleted a node of ours. Closing the session removes the rest, and a new one queues again.
 fn start_afresh(session: &mut Session) -> anyhow::Error {
     step!("our node was deleted");
-    session.close(Moment::NEVER).err().unwrap_or(Error::Expired).into()
+    // Briefly, as closing heeds neither signals nor -w. Unclosed, the session expires.
+    let _ = session.close(Moment::now() + Duration::from_millis(400));
+    Error::Expired.into()
 }
 
 fn counter_spent(place: &Place) -> anyhow::Error {

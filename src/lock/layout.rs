@@ -103,7 +103,8 @@ impl Place {
 pub(super) enum Marker {
     /// Someone asks that session to stop its job.
     Stop,
-    /// Created when a holder's wait ended, if that was much later than it queued.
+    /// Dates a hold that began long after its queueing. As no later holder has this name, it also
+    /// witnesses that a node with a reusable name is still that session's.
     Held,
 }
 

@@ -10,7 +10,6 @@ use super::stake::Stake;
 use super::{Firing, prune};
 use crate::clock::Moment;
 use crate::exit::Status;
-use crate::lock::Owner;
 use crate::zk::{self, Access, Ancestry, Error, Kind, Node, Op, Session, SessionId, path, time_of};
 
 pub enum Verdict {
@@ -37,12 +36,12 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(lock: &str, firing: Firing, owner: &Owner) -> Self {
+    pub fn new(lock: &str, firing: Firing, [host, user, program]: [Option<String>; 3]) -> Self {
         let run = Run {
             id: String::new(),
-            host: owner.host.clone(),
-            user: owner.user.clone(),
-            program: owner.program.clone(),
+            host,
+            user,
+            program,
             started_at: now_in_ms(),
             duration_seconds: None,
             exit_code: None,
@@ -97,7 +96,7 @@ impl Claim {
             self.judge(session, &stored, locks)
         } else if let Some(acl) = session.wait(acl)? {
             let (access, record) = (acl.inheritable(&dir)?, self.firing.new_record());
-            Ok(self.enter(session, record, Entry::First(access), locks)?)
+            Ok(self.enter(session, record, Opening::First(access), locks)?)
         } else {
             create_dir(session, &dir)?;
             Ok(None)
@@ -113,7 +112,7 @@ impl Claim {
         let version = stored.stat.version;
         let watch = (stored.stat.num_children > 0).then(|| session.watch(&self.claimant_node()));
         match watch.map(|watch| session.wait(watch)).transpose()?.flatten() {
-            None => Ok(self.enter(session, record, Entry::After(version), locks)?),
+            None => Ok(self.enter(session, record, Opening::After(version), locks)?),
             // The reply to our claim was lost.
             Some(claimant) if claimant.stat.ephemeral_owner == session.id().0 => {
                 self.stake = Some(Stake { session: session.id(), record, version });
@@ -142,7 +141,7 @@ impl Claim {
         &mut self,
         session: &mut Session,
         mut record: Record,
-        entry: Entry,
+        opening: Opening,
         locks: &[String],
     ) -> zk::Result<Option<Verdict>> {
         // An earlier claim of ours, lost before its job started, becomes the newest.
@@ -150,9 +149,9 @@ impl Claim {
         self.restart();
         record.put(&self.run);
         let (path, data) = (self.node.clone(), record.to_bytes());
-        let (write, version) = match entry {
-            Entry::First(access) => (Op::Create { path, data, kind: Kind::Persistent, access }, 0),
-            Entry::After(version) => (Op::Set { path, data, version: Some(version) }, version + 1),
+        let (write, version) = match opening {
+            Opening::First(access) => (Op::Create { path, data, kind: Kind::Persistent, access }, 0),
+            Opening::After(version) => (Op::Set { path, data, version: Some(version) }, version + 1),
         };
         let claimant = Op::ephemeral(self.claimant_node(), serde_json::to_vec(locks).expect("paths are plain data"));
         Ok(unless_overtaken(session.wait(session.write(vec![write, claimant])))?.map(|_| {
@@ -196,7 +195,7 @@ impl Claim {
 }
 
 /// Whether a run starts a record, or follows a version of it.
-enum Entry {
+enum Opening {
     First(Access),
     After(i32),
 }

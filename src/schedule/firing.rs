@@ -25,7 +25,7 @@ impl Firing {
 
     pub fn current_slot(period: Period, attempts: usize) -> Result<Self> {
         let now = Timestamp::now();
-        let slot = period.slot(now, TimeZone::system)?;
+        let slot = period.slot(now, local_zone)?;
         let ends = Moment::now() + slot.ends_at.duration_since(now).unsigned_abs();
         Ok(Self::Slot { period, slot, attempts, ends })
     }
@@ -89,4 +89,14 @@ impl Firing {
             Ok(())
         }
     }
+}
+
+/// A system without a zone is in UTC. But taking an unknown TZ for UTC would put hosts in different slots.
+fn local_zone() -> Result<TimeZone> {
+    TimeZone::try_system().or_else(|_| match std::env::var_os("TZ") {
+        None => Ok(TimeZone::UTC),
+        Some(name) => {
+            Err(Status::Config.because(format!("unknown time zone TZ={name:?}; correct it, or install tzdata")))
+        }
+    })
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::record::{self, Record, Run};
 use crate::zk::{self, Node, Op, Session, path, time_of};
 
-pub struct Entry {
+pub struct Stored {
     /// The slot or the key.
     pub label: String,
     /// When ZooKeeper last stored it, by ZooKeeper's clock.
@@ -18,7 +18,7 @@ pub struct Entry {
 }
 
 /// The record created last comes first.
-pub struct History(Vec<Entry>);
+pub struct History(Vec<Stored>);
 
 impl History {
     pub fn read(session: &mut Session, lock: &str) -> zk::Result<Self> {
@@ -27,7 +27,7 @@ impl History {
         let records = names.iter().filter_map(|name| Some((record::label_of(name)?, path::join(&dir, name)))).collect();
         let mut entries = vec![];
         let keep = |(label, _), node: zk::Result<Option<Node>>, _: &mut _| {
-            entries.extend(node?.map(|node| Entry {
+            entries.extend(node?.map(|node| Stored {
                 label,
                 written_at: time_of(node.stat.mtime),
                 record: Record::read(&node),
@@ -45,7 +45,7 @@ impl History {
     }
 
     /// Newest first. A record's runs keep their order, whatever their hosts' clocks said.
-    pub fn runs(&self) -> impl Iterator<Item = (&Entry, &Run)> {
+    pub fn runs(&self) -> impl Iterator<Item = (&Stored, &Run)> {
         let mut runs = vec![];
         for entry in self.0.iter().rev() {
             let mut not_before = Timestamp::MIN;
@@ -58,11 +58,11 @@ impl History {
         runs.into_iter().rev().map(|(_, entry, run)| (entry, run))
     }
 
-    pub fn unreadable(&self) -> impl Iterator<Item = &Entry> {
+    pub fn unreadable(&self) -> impl Iterator<Item = &Stored> {
         self.0.iter().filter(|entry| entry.record.is_none())
     }
 
-    pub fn last_success(&self) -> Option<(&Entry, &Run)> {
+    pub fn last_success(&self) -> Option<(&Stored, &Run)> {
         let successes = self.0.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?.success()?)));
         successes.max_by_key(|(entry, _)| entry.written_at)
     }

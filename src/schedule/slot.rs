@@ -63,7 +63,7 @@ pub struct Slot {
 
 impl Period {
     /// The slot of a run that starts at this instant. The zone is looked up only if it matters.
-    pub fn slot(self, start: Timestamp, local_zone: impl FnOnce() -> TimeZone) -> Result<Slot, jiff::Error> {
+    pub fn slot(self, start: Timestamp, local_zone: impl FnOnce() -> anyhow::Result<TimeZone>) -> anyhow::Result<Slot> {
         // Timers fire a little early at times.
         let early_ms = if let Self::Every(ms) = self { (ms / 10).min(1000) } else { 1000 };
         let instant = start.checked_add(SignedDuration::from_millis(early_ms))?;
@@ -74,7 +74,7 @@ impl Period {
                 ends_at: begins.checked_add(SignedDuration::from_millis(ms))?,
             });
         }
-        let zone = local_zone();
+        let zone = local_zone()?;
         let (label, end) = self.civil_slot(zone.to_datetime(instant))?;
         Ok(Slot { label, ends_at: first_after(instant, end, &zone)? })
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::{fs, sync::LazyLock};
 
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getsid};
 
 pub struct Process {
     pub pid: Pid,
@@ -33,6 +33,14 @@ impl Process {
             is_exiting: field(9)? & PF_EXITING != 0,
             threads: field(20)? as u32,
             start_tick: field(22)?,
+        })
+    }
+
+    /// Also where a `hidepid` mount shows nothing of it, as for a setuid program.
+    pub fn read_even_hidden(pid: Pid) -> Option<Self> {
+        Self::read(pid).or_else(|| {
+            let (session, name, parent) = (getsid(Some(pid)).ok()?, "a hidden process".into(), Pid::from_raw(0));
+            Some(Self { pid, name, parent, session, is_exiting: false, threads: 1, start_tick: 0 })
         })
     }
 

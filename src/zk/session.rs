@@ -172,7 +172,14 @@ impl Session {
         if !self.lease().is_fresh(Moment::now()) {
             step!("renewing the lease before the job starts");
             self.set_pace(Pace::Holding);
-            self.drive(Moment::NEVER, |session, _| session.lease().is_fresh(Moment::now()).then_some(()))?;
+            let until = Moment::now() + self.lease().timeout();
+            self.drive(until, |session, _| session.lease().is_fresh(Moment::now()).then_some(()))?.ok_or_else(
+                || {
+                    Error::Unavailable(
+                        "ZooKeeper's writes are too slow to keep a lease; raise --session-timeout".into(),
+                    )
+                },
+            )?;
         }
         Ok(())
     }

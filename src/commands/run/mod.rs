@@ -11,14 +11,14 @@ use anyhow::Result;
 
 use self::plan::Plan;
 use self::turn::{Contest, Waited};
-use crate::cli::{self, Connection};
+use crate::cli::{self, ConnectionOptions};
 use crate::clock::Moment;
-use crate::config;
 use crate::exit::Exit;
 use crate::job::{EnclosingJob, Gone, Job};
 use crate::lock::Owner;
 use crate::schedule::{Claim, Outcome};
 use crate::zk::Session;
+use crate::{config, log};
 
 /// The time left for tidying up when the user has asked for a quick end, or the link is known to be bad.
 const HASTY: Duration = Duration::from_millis(450);
@@ -31,7 +31,7 @@ struct Conclusion {
     is_urgent: bool,
 }
 
-pub fn run(connection: &Connection, arguments: &cli::Run) -> Result<Exit> {
+pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit> {
     let plan = Plan::new(arguments)?;
     let settings = config::load(connection, Duration::from_secs(30))?;
     plan.command.check()?;
@@ -43,11 +43,15 @@ pub fn run(connection: &Connection, arguments: &cli::Run) -> Result<Exit> {
     // Without waiting, so that the server works on the session while we look up who we are.
     let _ = session.connect(Moment::now());
     let owner = Owner::this_process(&plan.command.name, arguments.note.as_deref(), plan.limits.kill_after);
-    let mut claim = plan.firing.clone().map(|firing| Claim::new(&plan.places[0].path, firing, &owner));
+    let runner = [&owner.host, &owner.user, &owner.program].map(Clone::clone);
+    let mut claim = plan.firing.clone().map(|firing| Claim::new(&plan.places[0].path, firing, runner));
 
     let waited = Contest::new(&plan, &enclosing, owner, claim.as_mut()).wait(&mut session, &mut job);
     let conclusion = waited.map(|waited| match waited {
-        Waited::Turn(hold, environment) => supervise::until_end(&mut session, &mut job, hold, environment, &plan),
+        // This thread sends the heartbeats, so it cannot wait for stderr.
+        Waited::Won(hold, environment) => {
+            log::without_blocking(|| supervise::until_end(&mut session, &mut job, hold, environment, &plan))
+        }
         Waited::Over(conclusion) => conclusion,
     });
 

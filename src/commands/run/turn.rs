@@ -19,7 +19,7 @@ use crate::zk::{self, Session, SessionId};
 
 pub enum Waited {
     /// With the job's variables.
-    Turn(Hold, Vec<(String, String)>),
+    Won(Hold, Vec<(String, String)>),
     Over(Conclusion),
 }
 
@@ -150,7 +150,7 @@ impl<'a> Contest<'a> {
                 session.await_fresh_lease()?;
                 self.claim.as_mut().map(|claim| claim.start(session)).transpose()?;
                 let environment = self.environment(hold.token);
-                Ok(Some(Waited::Turn(hold, environment)))
+                Ok(Some(Waited::Won(hold, environment)))
             }
             Turn::Lost(loss) => {
                 warn!("{}; the job did not run", supervise::describe(&loss));

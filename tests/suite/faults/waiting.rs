@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Launch, Op, Scene, Signal, eventually, throughout};
+use harness::{Launch, Op, Proxy, Scene, Server, Signal, eventually, throughout};
 
 use super::{assert_can_take_under, await_step, scene_with_link};
 
@@ -124,4 +124,17 @@ fn a_limit_that_comes_while_the_waiter_is_cut_off_means_busy() {
         link.cut();
         waiter.process.finish().exits(1).took
     });
+}
+
+#[test]
+fn a_run_whose_writes_are_too_slow_for_a_lease_gives_way() {
+    let (scene, link) = (Scene::default(), Proxy::to(Server::shared().port));
+    let holder = scene.hold("");
+    let waiter = scene.enqueue(&format!("-z {} --session-timeout 4s", link.address()));
+    // Heartbeats still succeed, but each proof comes too late to start a job on.
+    link.set_round_trip(Duration::from_millis(600));
+    throughout(Duration::from_secs(4), "it waits", || waiter.process.is_running());
+    holder.release();
+    waiter.process.finish().refuses(69, "too slow");
+    scene.run("", "true").finish().exits(0);
 }

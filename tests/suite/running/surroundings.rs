@@ -46,3 +46,28 @@ fn the_environment_gains_only_zklocks_variables() {
     let script = r"export ODD=$(printf '\377'); env | sort >before; zklock run -p $LOCK env | sort | comm -3 before - | cut -d= -f1";
     scene.shell(script).finish().printing("\tZKLOCK_HELD\n\tZKLOCK_PATH\n\tZKLOCK_TOKEN\n");
 }
+
+#[test]
+fn a_blocked_stderr_does_not_cost_the_job_its_lease() {
+    let scene = Scene::default();
+    // The job fills the pipe, so the note about its worker cannot be written until someone reads.
+    let job = "timeout 0.5 cat /dev/zero >&2; (sleep 5; touch survived) &";
+    let script = "mkfifo pipe; exec 6<>pipe; exec zklock run --session-timeout 4s -p $LOCK -c \"$JOB\" 2>pipe";
+    let run = scene.shell(script).env("JOB", job).start();
+    scene.await_file("survived");
+    scene.shell("grep -aq 'keeping the lock' pipe").finish().exits(0);
+    run.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs root, to mount a /proc of its own"]
+fn a_worker_that_proc_hides_keeps_the_lock() {
+    let scene = Scene::default();
+    // A program that its user may not read is hidden as a setuid one is.
+    let prepare = "chmod 777 .; install -m 711 /bin/sleep hidden; mount -t proc -o hidepid=2 proc /proc";
+    let run =
+        "setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/7 run -p $LOCK -c './hidden 1 & sleep 0.3'";
+    let script = format!("{prepare}; {run} 7<'{}'", binary().display());
+    let outcome = scene.command("unshare").args(["--mount", "sh", "-c", &script]).finish();
+    outcome.refuses(0, "a hidden process");
+}

@@ -1,6 +1,6 @@
 //! The slot comes from the host's own clock.
 
-use harness::{Launch, binary};
+use harness::{Launch, Scene, binary};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -73,4 +73,14 @@ fn max_runtime_works_under_plain_faketime() {
     let fleet = Fleet::new();
     let run = "faketime -f +3m zklock run -p $LOCK --once-per day --max-runtime 0.2 -- sleep 20";
     fleet.shell(run).finish().refuses(124, "--max-runtime");
+}
+
+#[test]
+fn an_unknown_time_zone_is_not_taken_for_utc() {
+    let scene = Scene::default();
+    scene.run("--once-per day", "touch ran").env("TZ", "America/New_Yrok").finish().refuses(78, "New_Yrok");
+    assert!(!scene.has("ran"));
+    for zone in ["", "UTC", "EST5EDT,M3.2.0,M11.1.0"] {
+        scene.run("--once-per day", "true").env("TZ", zone).finish().exits(0).quietly();
+    }
 }
