@@ -101,7 +101,7 @@ fn create_all(nodes: &Nodes, all: impl Iterator<Item = (String, Vec<u8>, CreateM
 }
 
 fn report(scene: &Scene, what: &str, words: &str) -> f64 {
-    let median = side_by_side(15, 1, |_, _| scene.zklock(words))[0];
+    let median = side_by_side(5, 1, |_, _| scene.zklock(words))[0];
     let peak = scene.shell(&format!("env time -f %M zklock {words} >/dev/null")).finish().exits(0).stderr;
     println!("{what}: {median:.1} ms, {} KiB at peak", peak.trim());
     median

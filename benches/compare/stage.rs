@@ -107,7 +107,7 @@ impl Stage {
             "bind_addr": "127.0.0.1", "client_addr": "127.0.0.1",
             "ports": {
                 "http": port, "server": free_port(), "serf_lan": free_port(),
-                "serf_wan": -1, "dns": -1, "grpc": -1, "grpc_tls": -1,
+                "serf_wan": -1, "dns": -1, "grpc": -1,
             },
         });
         self.scene.write("consul.json", config.to_string());

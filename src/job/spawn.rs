@@ -35,7 +35,9 @@ pub fn behind_gate(command: &Command, callers_mask: SigSet) -> io::Result<(Pid, 
         let Some(environment) = serde_json::from_slice::<Environment>(&message).ok().filter(|_| opened) else {
             return Status::Lost as i32;
         };
-        let error = command.failure(process.envs(environment).exec());
+        // `Command::envs` would copy and sort the whole environment between one job and the next.
+        environment.iter().for_each(|(name, value)| sys::process::set_variable(name, value));
+        let error = command.failure(process.exec());
         warn!("{error}");
         Status::of(&error) as i32
     })

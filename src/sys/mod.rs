@@ -36,15 +36,15 @@ fn is_close_on_exec(fd: c_int) -> Option<bool> {
     (flags >= 0).then_some(flags & libc::FD_CLOEXEC != 0)
 }
 
-/// Turns Nagle's algorithm off, which would hold a pipelined request back for a round trip. The
+/// Nagle's algorithm holds a pipelined request back for a round trip, to share its packet. The
 /// client crate hides its socket; ours are those that close on exec, as no inherited one does.
-pub(crate) fn disable_nagle() {
+pub(crate) fn set_nagle(on: bool) {
     // New descriptors get the lowest free number, so a miss takes dozens of inherited ones, and only costs time.
     for fd in 3..64 {
         if is_close_on_exec(fd) == Some(true) {
-            let (on, size): (c_int, _) = (1, size_of::<c_int>() as libc::socklen_t);
-            // SAFETY: the pointer and size are those of `on`. On anything but TCP the call just fails.
-            unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, (&raw const on).cast(), size) };
+            let (no_delay, size) = (c_int::from(!on), size_of::<c_int>() as libc::socklen_t);
+            // SAFETY: the pointer and size are those of `no_delay`. On anything but TCP the call just fails.
+            unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, (&raw const no_delay).cast(), size) };
         }
     }
 }

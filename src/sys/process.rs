@@ -24,6 +24,12 @@ pub fn fork<T>(for_parent: T, child: impl FnOnce() -> i32) -> io::Result<(Pid, T
     }
 }
 
+/// Call this only in a child of `fork` that has started no thread.
+pub fn set_variable(name: &str, value: &str) {
+    // SAFETY: no other thread can be reading the environment.
+    unsafe { std::env::set_var(name, value) }
+}
+
 /// Ends at once. Nothing is buffered, and the libraries' exit handlers only cost time.
 pub fn exit(code: i32) -> ! {
     // SAFETY: _exit has no preconditions.

@@ -110,8 +110,9 @@ impl Session {
     ) -> Result<()> {
         const WINDOW: usize = 128;
         let mut under_way = VecDeque::new();
+        // In bulk, a packet for each request costs both sides more than waiting does.
+        crate::sys::set_nagle(true);
         loop {
-            // Refilling by halves lets requests share packets.
             if under_way.len() <= WINDOW / 2 {
                 let batch = queue.drain(queue.len().saturating_sub(WINDOW - under_way.len())..);
                 under_way.extend(batch.rev().map(|question| (ask(self, &question), question)));

@@ -131,11 +131,15 @@ impl Session {
     }
 
     pub fn wait<T>(&mut self, mut reply: Reply<T>) -> Result<T> {
-        let answer = self.drive(Moment::NEVER, |session, cx| match reply.connection == session.breaks {
+        let mut arrived = |session: &Self, cx: &mut Context| match reply.connection == session.breaks {
             true => ready(reply.poll(cx)),
             false => Some(Err(Error::Disconnected)),
-        });
-        let answer = answer?.expect("there was no time limit");
+        };
+        // Replies come in batches, and one that is here already needs no system call.
+        let answer = match arrived(self, &mut Context::from_waker(Waker::noop())) {
+            Some(answer) => answer,
+            None => self.drive(Moment::NEVER, arrived)?.expect("there was no time limit"),
+        };
         match &answer {
             Err(error @ (Error::Disconnected | Error::Expired)) if reply.connection == self.breaks => self.fail(error),
             Ok(_) => (self.down_since, self.has_timed_out) = (None, false),

@@ -68,7 +68,7 @@ fn parse_address(server: &str) -> Result<String, String> {
         None if host.contains(':') => {
             return Err(format!("'{server}': put commas between servers, and brackets around an IPv6 address"));
         }
-        None => rustls_pki_types::ServerName::try_from(host).is_ok(),
+        None => rustls::pki_types::ServerName::try_from(host).is_ok(),
     };
     match port.parse::<u16>() {
         _ if host.is_empty() => Err("a server's name is empty".into()),
@@ -119,6 +119,9 @@ pub struct Tls(TlsOptions);
 
 impl Tls {
     pub fn trusting(authorities_pem: &str) -> Result<Self, String> {
+        // The default provider spends tens of milliseconds on gathering entropy in each process.
+        #[allow(deprecated, reason = "it only lacks post-quantum key exchange")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         TlsOptions::new().with_pem_ca(authorities_pem).map(Self).map_err(|_| "no certificate in PEM form".into())
     }
 
