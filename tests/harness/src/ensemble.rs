@@ -42,6 +42,12 @@ impl Ensemble {
             }
             ensemble.servers.push(Server::prepare(own));
         }
+        // A server may answer an election call by dialling the address in it, which would bypass the proxies.
+        let elections: Vec<_> = ensemble.links.iter().skip(1).step_by(2).collect();
+        for (from, to, link) in &elections {
+            let (.., back) = elections.iter().find(|(caller, called, _)| (caller, called) == (to, from)).unwrap();
+            link.replace(format!(":{}", ports[*from][1]), format!(":{}", back.port));
+        }
         ensemble.servers.iter().for_each(Server::launch);
         ensemble.servers.iter().for_each(Server::await_serving);
         ensemble

@@ -45,6 +45,7 @@ struct State {
     silent: bool,
     closed: bool,
     delay: Duration,
+    replacement: Option<[String; 2]>,
     traps: Vec<(Op, String, Fault)>,
     sprung: usize,
     requests: Vec<Request>,
@@ -120,6 +121,11 @@ impl Proxy {
 
     pub fn set_round_trip(&self, round_trip: Duration) {
         self.shared.state().delay = round_trip / 2;
+    }
+
+    /// Replaces text in each connection's first message with other text of the same length.
+    pub(crate) fn replace(&self, old: String, new: String) {
+        self.shared.state().replacement = Some([old, new]);
     }
 
     /// Lets the next `op` that mentions `text` through, and closes the connection in place of its reply.
@@ -216,7 +222,12 @@ fn pump(shared: &Shared, mut from: &TcpStream, mut to: &TcpStream, framed: bool,
         });
         for index in 0.. {
             match read_message(&mut from, framed) {
-                Ok(bytes) if !framed || pass(index, &bytes) => {
+                Ok(mut bytes) if !framed || pass(index, &bytes) => {
+                    if let Some([old, new]) = shared.state().replacement.as_ref().filter(|_| index == 0)
+                        && let Some(at) = bytes.windows(old.len()).position(|text| text == old.as_bytes())
+                    {
+                        bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
+                    }
                     queue.send((Instant::now() + shared.state().delay, bytes)).unwrap();
                 }
                 _ => break,

@@ -85,7 +85,7 @@ fn the_token_rises_when_the_parent_is_made_anew() {
 fn a_spent_sequence_counter_is_refused_with_a_cure_that_works() {
     let counters = [i32::MAX - 5000, i32::MAX - 1, i32::MAX, i32::MIN, -5];
     let cases = ["universal", "sequence", "sibling"].map(|layout| counters.map(|counter| (layout, counter))).concat();
-    let server = Server::prepare(Config::default());
+    let server = Server::prepare(Config::default().java_option("-Dzookeeper.digest.enabled=false"));
     let scene = Scene::on(server.address());
     let mut prepare = scene.command("java");
     prepare.args(["-XX:TieredStopAtLevel=1", "-Dzookeeper.digest.enabled=false", "-cp", &class_path()]);
