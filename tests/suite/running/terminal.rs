@@ -101,8 +101,10 @@ fn a_full_screen_program_gets_single_keys() {
 fn ctrl_c_ends_the_job_and_frees_the_lock() {
     with_both(|scene, shell| {
         let mut terminal = Terminal::running(scene, &script_of(shell("exec $WRAP $ON sh -c 'echo up; read -r _'")));
-        terminal.expect("up").press("\x03").expect_status(130);
+        terminal.expect("up").press("\x03");
+        // flock dies before its job, which until then could take what is typed next.
         shell("$WRAP -w 5 $ON true").finish().exits(0);
+        terminal.expect_status(130);
     });
 }
 
