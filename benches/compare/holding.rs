@@ -61,7 +61,7 @@ pub fn soak(stage: &Stage) {
 pub fn limits(stage: &Stage) {
     let (scene, lock) = (&stage.scene, stage.lock_of(Tool::Zklock));
     let mut holders = vec![];
-    for count in [1000, 2000, 4000] {
+    for count in [1000, 4000] {
         while holders.len() < count {
             let batch = holders.len()..holders.len() + 100;
             holders.extend(
@@ -73,7 +73,7 @@ pub fn limits(stage: &Stage) {
         }
         await_quiet(&holders);
         let (start, before) = (Instant::now(), cpu_time(stage.zookeeper.pid()));
-        std::thread::sleep(Duration::from_secs(45));
+        std::thread::sleep(Duration::from_secs(25));
         let server = cpu_time(stage.zookeeper.pid()).saturating_sub(before).div_duration_f64(start.elapsed()) * 100.0;
         let run = side_by_side(200, 1, |_, _| stage.wrap(Tool::Zklock, &lock, &["/bin/true"]))[0];
         let stopped = holders.iter().filter(|holder| !holder.is_running()).count();
@@ -86,7 +86,7 @@ pub fn limits(stage: &Stage) {
 
     // One session's nodes stand in for waiters: the length of the listing is what counts.
     let (nodes, mut queued) = (stage.zookeeper.nodes(), 0);
-    for count in [1000, 10_000, 30_000] {
+    for count in [1000, 10_000] {
         for waiter in std::mem::replace(&mut queued, count)..count {
             for mark in ["-lock-", "__WRIT__", "__lock__"] {
                 nodes.create(&format!("{}/z1000000{waiter:08x}{mark}", lock.0), b"", CreateMode::EphemeralSequential);

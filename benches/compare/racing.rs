@@ -22,7 +22,7 @@ pub fn throughput(stage: &Stage) {
         let (lock, start) = (stage.lock_of(tool), Instant::now());
         let contend = || {
             let mut runs = 0;
-            while start.elapsed() < Duration::from_secs(3) {
+            while start.elapsed() < Duration::from_secs(2) {
                 milliseconds(&mut stage.wrap(tool, &lock, &["/bin/true"]));
                 runs += 1;
             }
@@ -77,9 +77,9 @@ fn handoffs(stage: &Stage, tool: Tool, rounds: usize) -> Vec<f64> {
 
 pub fn handoff(stage: &Stage) {
     let mut gaps = TOOLS.map(|_| vec![]);
-    for _ in 0..10 {
+    for _ in 0..5 {
         for (tool, gaps) in TOOLS.into_iter().zip(&mut gaps) {
-            gaps.extend(handoffs(stage, tool, if matches!(tool, Tool::Consul | Tool::Curator) { 1 } else { 3 }));
+            gaps.extend(handoffs(stage, tool, if matches!(tool, Tool::Consul | Tool::Curator) { 1 } else { 5 }));
         }
     }
     for percent in [50, 99] {

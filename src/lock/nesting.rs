@@ -51,7 +51,12 @@ impl Nesting {
         let mut places = vec![];
         for asked in wanted {
             let (mut place, mut token) = (asked.clone(), None);
-            while let Some(outer) = self.enclosing_holder(session, &place)?.filter(|outer| join(&outer.owner.process)) {
+            while let Some(outer) = self.enclosing_holder(session, &place)? {
+                if !join(&outer.owner.process) {
+                    // That job has ended and waits for nobody, so waiting for its release is no cycle.
+                    self.enclosing.retain(|process| *process != outer.owner.process);
+                    break;
+                }
                 step!("{} is held by an enclosing job", place.path);
                 let known = self.held.iter().find(|held| held.path == place.key() && held.token >= outer.czxid);
                 token = known.map(|held| held.token).or(token);

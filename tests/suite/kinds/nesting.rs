@@ -146,3 +146,23 @@ fn a_nested_job_dies_before_the_outer_lock_passes_on() {
     next.finish().exits(0);
     scene.assert_no_overlap();
 }
+
+#[test]
+fn a_daemon_that_finds_its_job_ended_but_not_yet_released_waits() {
+    let (scene, slow) = (Scene::default(), harness::Proxy::to(harness::Server::shared().port));
+    let near = harness::Proxy::to(harness::Server::shared().port);
+    // The daemon learns of its enclosing job, but reaches ZooKeeper only once that job is over.
+    near.silence_before(harness::Op::Ping, "");
+    slow.silence_before(harness::Op::Close, "");
+    let daemon = format!("setsid -f zklock run -v -z {} -p $LOCK touch ran 2>steps", near.address());
+    let outer = scene.run(&format!("-z {}", slow.address()), &format!("mkfifo end; {daemon}; read -r _ <end")).start();
+    eventually("the daemon is connecting", || near.faults_sprung() == 1);
+    scene.write("end", "\n");
+    eventually("the job is over", || slow.faults_sprung() == 1);
+    near.resume();
+    eventually("the daemon waits", || scene.read("steps").contains("waiting for"));
+    throughout(std::time::Duration::from_millis(300), "it sees no cycle", || !scene.read("steps").contains("cycle"));
+    slow.resume();
+    outer.finish().exits(0);
+    scene.await_file("ran");
+}
