@@ -82,12 +82,13 @@ fn after_5000_slots_the_records_and_the_requests_of_a_run_have_not_grown() {
     let machine = TimeMachine::start();
     let (fleet, proxy) = (&machine.fleet, Proxy::to(machine.server.port));
     let options = format!("--once-per minute -z {}", proxy.address());
+    let mut times = vec![];
     for minute in 0..5000 {
         let seconds = f64::from(minute) * 60.0;
         machine.go_to(seconds);
         // Long stretches without a success keep one more record.
         let status = i32::from(minute % 500 >= 250);
-        fleet.run_at(seconds, &options, &format!("exit {status}")).finish().exits(status).quietly();
+        times.push(fleet.run_at(seconds, &options, &format!("exit {status}")).finish().exits(status).quietly().took);
         let names_the_lock = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(fleet.root());
         let requests = proxy.take_requests().iter().filter(|request| names_the_lock(&request.bytes)).count();
         let records = fleet.records();
@@ -95,6 +96,9 @@ fn after_5000_slots_the_records_and_the_requests_of_a_run_have_not_grown() {
         if [199, 4699, 4999].contains(&minute) {
             let bytes: usize = records.iter().map(|name| fleet.nodes().data(&fleet.record(name)).len()).sum();
             println!("slot {}: {} records of {bytes} bytes, {requests} requests", minute + 1, records.len());
+            let mut latest = times.split_off(times.len() - 100);
+            latest.sort();
+            println!("  median of the last 100 runs: {:.1?}", latest[50]);
         }
     }
 }
