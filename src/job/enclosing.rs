@@ -14,26 +14,34 @@ use crate::sys::proc::{self, Process};
 pub struct EnclosingJob {
     /// The zklock process that runs it.
     pub wrapper_identity: String,
-    pub(super) guard: Pid,
+    guard: Pid,
+    /// A flock belongs to the open file, so a guard forked later has ours too, even if zklock dies.
+    directory: File,
 }
 
 impl EnclosingJob {
     /// Innermost first.
     pub fn all() -> Vec<Self> {
         let guards = proc::ancestors().filter(|process| process.name.as_bytes() == guard::NAME.to_bytes());
-        let job_of =
-            |guard: Process| Some(Self { wrapper_identity: Process::read(guard.parent)?.identity(), guard: guard.pid });
+        let job_of = |guard: Process| {
+            let directory = File::open(format!("/proc/{}", guard.pid)).ok()?;
+            Some(Self { wrapper_identity: Process::read(guard.parent)?.identity(), guard: guard.pid, directory })
+        };
         guards.filter_map(job_of).collect()
+    }
+
+    /// Makes the job last until we leave it or end. False if it has already ended.
+    pub fn join(&self) -> bool {
+        let is_guarded = || proc::ancestors().any(|process| process.pid == self.guard && !process.is_exiting);
+        self.directory.try_lock_shared().is_ok() && is_guarded()
+    }
+
+    pub fn leave(&self) {
+        let _ = self.directory.unlock();
     }
 }
 
-/// Makes that guard's job last while the file is open. None if the job has already ended.
-pub(super) fn join(guard: Pid) -> Option<File> {
-    let directory = File::open(format!("/proc/{guard}")).ok().filter(|directory| directory.try_lock_shared().is_ok());
-    directory.filter(|_| proc::ancestors().any(|process| process.pid == guard && !process.is_exiting))
-}
-
 /// For a guard: keeps runs from joining its job while the file is open. None if one has joined.
-pub(super) fn close_to_joiners() -> Option<File> {
+pub fn close_to_joiners() -> Option<File> {
     File::open("/proc/self").ok().filter(|directory| directory.try_lock().is_ok())
 }

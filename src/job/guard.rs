@@ -54,7 +54,6 @@ struct Guard {
 
     named_leftovers: bool,
     named_unkillable: bool,
-    joined: Vec<File>,
     closed_to_joiners: Option<File>,
 }
 
@@ -88,7 +87,6 @@ pub fn run(wrapper: Channel<Report, Order>, command: &Command, limits: Limits, m
         grace_ends: None,
         named_leftovers: false,
         named_unkillable: false,
-        joined: vec![],
         closed_to_joiners: None,
     };
     let ending = guard.supervise(&signals, &mut timer)?;
@@ -122,7 +120,6 @@ impl Guard {
             while let Some(order) = self.wrapper.receive() {
                 match order {
                     Order::Bequeath(bequest) => self.bequest = Some(bequest),
-                    Order::Join(guard) => self.joined.extend(enclosing::join(Pid::from_raw(guard))),
                     _ if is_empty => {}
                     Order::Start(environment, cutoff) => {
                         self.cutoff = cutoff;

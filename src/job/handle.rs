@@ -9,9 +9,10 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::wait::waitpid;
 use nix::unistd::{self, Pid};
 
+use super::enclosing::EnclosingJob;
 use super::message::{Channel, Ending, Environment, Order, Report, Stop, channel};
 use super::signals::{Signals, await_readable};
-use super::{Command, EnclosingJob, Limits, enclosing, guard, tree};
+use super::{Command, Limits, guard, tree};
 use crate::exit::Status;
 use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
@@ -27,7 +28,7 @@ pub struct Job {
     guard: Option<Pid>,
     /// Children that the caller left us, such as the logger in `2> >(logger)`.
     not_ours: Vec<Pid>,
-    joined: Vec<File>,
+    enclosing: Vec<EnclosingJob>,
     /// What the guard was last told; None until the start.
     cutoff: Option<Cutoff>,
     ending: Option<Ending>,
@@ -38,12 +39,14 @@ impl Job {
     /// calls `clean_up` with what was last bequeathed.
     pub fn prepare(command: &Command, limits: Limits, clean_up: impl FnOnce(&str)) -> Result<Self> {
         let not_ours = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
+        let enclosing = EnclosingJob::all();
         let signals = Signals::for_wrapper()?;
         set_child_subreaper(true)?;
         let (ours, theirs) = channel()?;
         let be_guard = || match guard::run(theirs, command, limits, signals.callers_mask) {
             Ok(bequest) => {
                 close_standard_streams();
+                enclosing.iter().for_each(EnclosingJob::leave);
                 bequest.as_deref().map(clean_up);
                 Status::Success as i32
             }
@@ -53,7 +56,7 @@ impl Job {
             }
         };
         let (guard, channel) = sys::process::fork(ours, be_guard).context("cannot start the guard")?;
-        Ok(Self { signals, channel, guard: Some(guard), not_ours, joined: vec![], cutoff: None, ending: None })
+        Ok(Self { signals, channel, guard: Some(guard), not_ours, enclosing, cutoff: None, ending: None })
     }
 
     /// These become readable when `poll`, or `fatal_signal` before the start, has work to do.
@@ -65,12 +68,14 @@ impl Job {
         self.channel.send(&Order::Bequeath(bequest));
     }
 
-    /// Makes an enclosing job last as long as ours. False if it has already ended.
-    pub fn join(&mut self, outer: &EnclosingJob) -> bool {
-        let Some(tie) = enclosing::join(outer.guard) else { return false };
-        self.joined.push(tie);
-        self.channel.send(&Order::Join(outer.guard.as_raw()));
-        true
+    /// The identities of the zklock processes whose jobs we descend from, innermost first.
+    pub fn enclosing_wrappers(&self) -> Vec<String> {
+        self.enclosing.iter().map(|outer| outer.wrapper_identity.clone()).collect()
+    }
+
+    /// Makes that wrapper's job last as long as ours. False if it has already ended.
+    pub fn join(&self, wrapper: &str) -> bool {
+        self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && outer.join())
     }
 
     /// Before the start: a signal that zklock should die of.

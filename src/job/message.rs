@@ -18,8 +18,6 @@ pub type Environment = Vec<(String, String)>;
 pub enum Order {
     /// What the guard needs in order to clean up, should zklock die.
     Bequeath(String),
-    /// The guard of an enclosing job that must outlast ours, even if zklock dies.
-    Join(i32),
     Start(Environment, Cutoff),
     Extend(Cutoff),
     Signal(Received),

@@ -12,7 +12,6 @@ mod tree;
 use std::time::Duration;
 
 pub use command::Command;
-pub use enclosing::EnclosingJob;
 pub use handle::{Gone, Job};
 pub use message::{Ending, Stop};
 

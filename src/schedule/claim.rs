@@ -25,6 +25,12 @@ pub struct Rival {
     pub locks: Vec<String>,
 }
 
+pub struct Runner {
+    pub host: Option<String>,
+    pub user: Option<String>,
+    pub program: Option<String>,
+}
+
 pub struct Claim {
     firing: Firing,
     node: String,
@@ -36,7 +42,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(lock: &str, firing: Firing, [host, user, program]: [Option<String>; 3]) -> Self {
+    pub fn new(lock: &str, firing: Firing, Runner { host, user, program }: Runner) -> Self {
         let run = Run {
             id: String::new(),
             host,

@@ -93,10 +93,11 @@ impl Firing {
 
 /// A system without a zone is in UTC. But taking an unknown TZ for UTC would put hosts in different slots.
 fn local_zone() -> Result<TimeZone> {
-    TimeZone::try_system().or_else(|_| match std::env::var_os("TZ") {
-        None => Ok(TimeZone::UTC),
-        Some(name) => {
-            Err(Status::Config.because(format!("unknown time zone TZ={name:?}; correct it, or install tzdata")))
-        }
-    })
+    let Some(name) = std::env::var_os("TZ") else {
+        // `try_system` would first list every zone, which takes a sixth of a whole run.
+        let zone = std::fs::read("/etc/localtime").ok().and_then(|rules| TimeZone::tzif("localtime", &rules).ok());
+        return Ok(zone.unwrap_or(TimeZone::UTC));
+    };
+    TimeZone::try_system()
+        .map_err(|_| Status::Config.because(format!("unknown time zone TZ={name:?}; correct it, or install tzdata")))
 }

@@ -8,7 +8,7 @@ mod record;
 mod slot;
 mod stake;
 
-pub use claim::{Claim, Verdict};
+pub use claim::{Claim, Runner, Verdict};
 pub use firing::Firing;
 pub use record::{Outcome, RECORDS_SUFFIX, parse_key};
 pub use slot::Period;

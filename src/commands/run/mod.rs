@@ -14,9 +14,9 @@ use self::turn::{Contest, Waited};
 use crate::cli::{self, ConnectionOptions};
 use crate::clock::Moment;
 use crate::exit::Exit;
-use crate::job::{EnclosingJob, Gone, Job};
-use crate::lock::Owner;
-use crate::schedule::{Claim, Outcome};
+use crate::job::{Gone, Job};
+use crate::lock::{Nesting, Owner};
+use crate::schedule::{Claim, Outcome, Runner};
 use crate::zk::Session;
 use crate::{config, log};
 
@@ -39,14 +39,14 @@ pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit>
     let mut job = Job::prepare(&plan.command, plan.limits, |estate| estate::clear(&settings, estate))?;
     let mut session = Session::open(&settings);
     session.interrupt_on(&job.events())?;
-    let enclosing = EnclosingJob::all();
     // Without waiting, so that the server works on the session while we look up who we are.
     let _ = session.connect(Moment::now());
     let owner = Owner::this_process(&plan.command.name, arguments.note.as_deref(), plan.limits.kill_after);
-    let runner = [&owner.host, &owner.user, &owner.program].map(Clone::clone);
+    let runner = Runner { host: owner.host.clone(), user: owner.user.clone(), program: owner.program.clone() };
     let mut claim = plan.firing.clone().map(|firing| Claim::new(&plan.places[0].path, firing, runner));
 
-    let waited = Contest::new(&plan, &enclosing, owner, claim.as_mut()).wait(&mut session, &mut job);
+    let nesting = Nesting::within(job.enclosing_wrappers());
+    let waited = Contest::new(&plan, nesting, owner, claim.as_mut()).wait(&mut session, &mut job);
     let conclusion = waited.map(|waited| match waited {
         // This thread sends the heartbeats, so it cannot wait for stderr.
         Waited::Won(hold, environment) => {

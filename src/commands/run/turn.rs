@@ -10,7 +10,7 @@ use super::plan::Plan;
 use super::{Conclusion, HASTY, supervise};
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
-use crate::job::{EnclosingJob, Job};
+use crate::job::Job;
 use crate::lease::Pace;
 use crate::lock::{Blocked, HELD_VARIABLE, Hold, Mode, Nesting, Owner, Place, Ticket, Turn};
 use crate::report::waiting::WaitingLine;
@@ -31,7 +31,6 @@ enum Obstacle {
 
 pub struct Contest<'a> {
     plan: &'a Plan,
-    enclosing: &'a [EnclosingJob],
     owner: Owner,
     claim: Option<&'a mut Claim>,
     nesting: Nesting,
@@ -48,14 +47,13 @@ pub struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    pub fn new(plan: &'a Plan, enclosing: &'a [EnclosingJob], owner: Owner, claim: Option<&'a mut Claim>) -> Self {
+    pub fn new(plan: &'a Plan, nesting: Nesting, owner: Owner, claim: Option<&'a mut Claim>) -> Self {
         let slot_ends = plan.firing.as_ref().map_or(Moment::NEVER, Firing::ends);
         Self {
             plan,
-            enclosing,
             owner,
             claim,
-            nesting: Nesting::within(enclosing.iter().map(|job| job.wrapper_identity.clone()).collect()),
+            nesting,
             ticket: None,
             bequeathed: SessionId::default(),
             looked_for_cycle: SessionId::default(),
@@ -119,9 +117,7 @@ impl<'a> Contest<'a> {
     /// None if there is an obstacle, which is then watched.
     fn advance(&mut self, session: &mut Session, job: &mut Job) -> Result<Option<Waited>> {
         if self.ticket.is_none() {
-            let join =
-                |wrapper: &str| self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && job.join(outer));
-            let places = self.nesting.resolve(session, &self.plan.places, join)?;
+            let places = self.nesting.resolve(session, &self.plan.places, |wrapper| job.join(wrapper))?;
             self.ticket =
                 Some((Ticket::new(places.clone(), &self.nesting.introduce(self.owner.clone(), &places)), places));
         }
