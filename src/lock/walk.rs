@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::inspect::{self, Contender, Survey};
+use super::layout::Marker;
 use super::{Client, owner};
-use crate::zk::{self, Error, Node, Session, path};
+use crate::zk::{self, Session, path};
 
 #[derive(Default)]
 pub struct Found {
@@ -20,24 +21,14 @@ pub fn locks_below(session: &mut Session, top: &str, marked_by: &str) -> zk::Res
     if top != "/" {
         found.contenders = inspect::siblings(session, top, session.children(path::parent(top)))?;
     }
+    let mut listed = Listed { queues: vec![], maybe_single: vec![top.to_owned()] };
     // A node that looks like a contender and is none may have locks below it, so this can take rounds.
     let mut dirs = vec![top.to_owned()];
     while !dirs.is_empty() {
-        let Listed { queues, ephemerals } = list(session, dirs, top, marked_by, &mut found)?;
-        let mut surveys: Vec<_> = queues.iter().map(|(dir, children)| Survey::new(dir, children)).collect();
-        let wanted = surveys.iter().flat_map(Survey::nodes_to_read).chain(ephemerals.clone()).collect();
-        let read = read(session, wanted, &mut found)?;
-        surveys.iter_mut().for_each(|survey| survey.pass_over(&found.unreadable));
-
-        // Another program's ephemeral node is a `single` lock only to someone who names it as one.
-        let singles = ephemerals.iter().filter_map(|path| Some(Contender::single(path, read.get(path)?)));
-        found.contenders.extend(singles.filter(|single| single.client == Some(Client::Zklock) || single.path == top));
-        dirs = vec![];
-        for (contenders, lookalikes) in surveys.iter().map(|survey| survey.describe(&read)) {
-            found.contenders.extend(contenders);
-            dirs.extend(lookalikes);
-        }
+        list(session, dirs, marked_by, &mut listed, &mut found)?;
+        dirs = read_queues(session, &std::mem::take(&mut listed.queues), &mut found)?;
     }
+    read_singles(session, listed.maybe_single, top, &mut found)?;
     found.contenders.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
 }
@@ -64,52 +55,65 @@ pub fn paths_in(session: &mut Session, dir: &str, prefix: &str) -> zk::Result<Ve
     Ok(paths)
 }
 
-#[derive(Default)]
 struct Listed {
     /// Directories with children named like contenders.
     queues: Vec<(String, Vec<String>)>,
-    /// Other ephemeral nodes: only their data can show them to be `single` locks.
-    ephemerals: Vec<String>,
+    maybe_single: Vec<String>,
 }
 
-fn list(session: &mut Session, dirs: Vec<String>, top: &str, marked_by: &str, found: &mut Found) -> zk::Result<Listed> {
-    let mut listed = Listed::default();
-    let visit = |dir: String, listing, dirs: &mut Vec<String>| {
-        let Some((children, stat)): Option<zk::Listing> = unless_denied(listing, found)? else { return Ok(()) };
-        if stat.ephemeral_owner != 0 {
-            let may_be_ours = (1..=owner::LARGEST).contains(&(stat.data_length as usize));
-            listed.ephemerals.extend((may_be_ours || dir == top).then_some(dir));
-            return Ok(());
-        }
+fn list(
+    session: &mut Session,
+    dirs: Vec<String>,
+    marked_by: &str,
+    listed: &mut Listed,
+    found: &mut Found,
+) -> zk::Result<()> {
+    let unreadable = session.list_many(dirs, |dir, children, dirs| {
         found.marked.extend(dir.ends_with(marked_by).then(|| dir.clone()));
         let others = Survey::new(&dir, &children).others;
-        dirs.extend(others.iter().map(|name| path::join(&dir, name)).filter(|child| child != "/zookeeper"));
+        let below = others.iter().map(|name| path::join(&dir, name)).filter(|child| child != "/zookeeper");
+        // A zklock that holds a `single` lock has a marker beside it.
+        if children.iter().any(|name| Marker::is_one(name)) {
+            listed.maybe_single.extend(below.clone());
+        }
+        dirs.extend(below);
         if others.len() < children.len() {
             listed.queues.push((dir, children));
         }
-        Ok(())
-    };
-    session.pipeline(dirs, |session, dir| session.children(dir), visit)?;
-    Ok(listed)
+    })?;
+    found.unreadable.extend(unreadable);
+    Ok(())
 }
 
-fn read(session: &mut Session, paths: Vec<String>, found: &mut Found) -> zk::Result<HashMap<String, Node>> {
-    let mut nodes = HashMap::with_capacity(paths.len());
-    let keep = |path, node, _: &mut _| {
-        if let Some(Node { mut data, stat }) = unless_denied(node, found)? {
+/// Returns the nodes that only looked like contenders.
+fn read_queues(session: &mut Session, queues: &[(String, Vec<String>)], found: &mut Found) -> zk::Result<Vec<String>> {
+    let surveys: Vec<_> = queues.iter().map(|(dir, children)| Survey::new(dir, children)).collect();
+    let mut nodes = HashMap::new();
+    let unreadable =
+        session.read_many(surveys.iter().flat_map(Survey::nodes_to_read).collect(), |path, mut node| {
             // Anyone's nodes may hold a megabyte each.
-            data.truncate(if data.len() > owner::LARGEST { 1024 } else { data.len() });
-            data.shrink_to_fit();
-            nodes.insert(path, Node { data, stat });
-        }
-        Ok(())
-    };
-    session.pipeline(paths, |session, path| session.data(path), keep)?;
-    Ok(nodes)
+            if node.data.len() > owner::LARGEST {
+                node.data = node.data[..1024].into();
+            }
+            nodes.insert(path, node);
+        })?;
+    found.unreadable.extend(unreadable);
+    let mut all_lookalikes = vec![];
+    for mut survey in surveys {
+        survey.pass_over(&found.unreadable);
+        let (contenders, lookalikes) = survey.describe(&nodes);
+        found.contenders.extend(contenders);
+        all_lookalikes.extend(lookalikes);
+    }
+    Ok(all_lookalikes)
 }
 
-fn unless_denied<T>(answer: zk::Result<Option<T>>, found: &mut Found) -> zk::Result<Option<T>> {
-    let Err(Error::Denied(path)) = answer else { return answer };
-    found.unreadable.insert(path);
-    Ok(None)
+/// Another program's ephemeral node is a `single` lock only to someone who names it as one.
+fn read_singles(session: &mut Session, paths: Vec<String>, top: &str, found: &mut Found) -> zk::Result<()> {
+    let unreadable = session.read_many(paths, |path, node| {
+        let single = (node.stat.ephemeral_owner != 0).then(|| Contender::single(&path, &node));
+        found.contenders.extend(single.filter(|single| single.client == Some(Client::Zklock) || path == top));
+    })?;
+    found.unreadable.extend(unreadable);
+    Ok(())
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::record::{self, Record, Run};
-use crate::zk::{self, Node, Op, Session, path, time_of};
+use crate::zk::{self, Error, Op, Session, path, time_of};
 
 pub struct Stored {
     /// The slot or the key.
@@ -24,18 +24,19 @@ impl History {
     pub fn read(session: &mut Session, lock: &str) -> zk::Result<Self> {
         let dir = record::records_dir(lock);
         let names = session.wait(session.children(&dir))?.map(|(names, _)| names).unwrap_or_default();
-        let records = names.iter().filter_map(|name| Some((record::label_of(name)?, path::join(&dir, name)))).collect();
+        let records = names.iter().filter(|name| record::label_of(name).is_some()).map(|name| path::join(&dir, name));
         let mut entries = vec![];
-        let keep = |(label, _), node: zk::Result<Option<Node>>, _: &mut _| {
-            entries.extend(node?.map(|node| Stored {
+        let unreadable = session.read_many(records.collect(), |path, node| {
+            entries.extend(record::label_of(path::name(&path)).map(|label| Stored {
                 label,
                 written_at: time_of(node.stat.mtime),
                 record: Record::read(&node),
                 czxid: node.stat.czxid,
             }));
-            Ok(())
-        };
-        session.pipeline(records, |session, (_, path): &(String, String)| session.data(path), keep)?;
+        })?;
+        if let Some(record) = unreadable.into_iter().next() {
+            return Err(Error::Denied(record));
+        }
         entries.sort_by_key(|entry| Reverse(entry.czxid));
         Ok(Self(entries))
     }

@@ -38,11 +38,11 @@ fn is_close_on_exec(fd: c_int) -> Option<bool> {
 
 /// Nagle's algorithm holds a pipelined request back for a round trip, to share its packet. The
 /// client crate hides its socket; ours are those that close on exec, as no inherited one does.
-pub(crate) fn set_nagle(on: bool) {
+pub(crate) fn disable_nagle() {
     // New descriptors get the lowest free number, so a miss takes dozens of inherited ones, and only costs time.
     for fd in 3..64 {
         if is_close_on_exec(fd) == Some(true) {
-            let (no_delay, size) = (c_int::from(!on), size_of::<c_int>() as libc::socklen_t);
+            let (no_delay, size) = (c_int::from(true), size_of::<c_int>() as libc::socklen_t);
             // SAFETY: the pointer and size are those of `no_delay`. On anything but TCP the call just fails.
             unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, (&raw const no_delay).cast(), size) };
         }

@@ -72,7 +72,7 @@ impl Connection {
             ClientError::Custom(_) => Failure::Other(Cause::Unusable("the key in --tls-key does not fit --tls-cert")),
             _ => Failure::Other(complaint.cause(uses_tls)),
         })?;
-        crate::sys::set_nagle(false);
+        crate::sys::disable_nagle();
         let task = catcher.0.take().expect("a session has a task");
         Ok(Self {
             address: address.into(),

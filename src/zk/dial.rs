@@ -30,7 +30,7 @@ pub struct Dial {
 struct Candidate {
     address: String,
     due: Moment,
-    attempt: Option<LocalBoxFuture<'static, std::result::Result<Connection, Failure>>>,
+    attempt: Option<LocalBoxFuture<'static, Result<Connection, Failure>>>,
     cause: Option<Cause>,
 }
 
@@ -108,11 +108,7 @@ impl Dial {
     }
 }
 
-async fn attempt(
-    settings: Rc<Settings>,
-    resume: Option<SessionInfo>,
-    address: String,
-) -> std::result::Result<Connection, Failure> {
+async fn attempt(settings: Rc<Settings>, resume: Option<SessionInfo>, address: String) -> Result<Connection, Failure> {
     let is_new = resume.is_none();
     let connector = resume.into_iter().fold(settings.connector(), |connector, session| connector.with_session(session));
     let open = || Connection::open(connector.clone(), &address, &settings.servers.chroot, settings.tls.is_some());

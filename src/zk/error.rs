@@ -2,7 +2,7 @@ use std::fmt;
 
 use zookeeper_client::Error as ClientError;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {

@@ -1,5 +1,6 @@
 //! A blocking ZooKeeper client: the only user of `zookeeper-client` and its runtime.
 
+mod bulk;
 mod connection;
 mod diagnosis;
 mod dial;

@@ -1,6 +1,5 @@
 //! Requests. Each is sent when it is made, so several travel together; `Session::wait` takes a reply.
 
-use std::collections::VecDeque;
 use std::task::{Context, Poll, Waker};
 
 use futures::FutureExt;
@@ -101,27 +100,6 @@ impl Session {
         self.read(path, async |client, path, _| client.get_children(path).await)
     }
 
-    /// Reads many things with a bounded number of requests under way. `then` may add to `queue`.
-    pub fn pipeline<Q, T>(
-        &mut self,
-        mut queue: Vec<Q>,
-        ask: impl Fn(&Self, &Q) -> Reply<T>,
-        mut then: impl FnMut(Q, Result<T>, &mut Vec<Q>) -> Result<()>,
-    ) -> Result<()> {
-        const WINDOW: usize = 128;
-        let mut under_way = VecDeque::new();
-        // In bulk, a packet for each request costs both sides more than waiting does.
-        crate::sys::set_nagle(true);
-        loop {
-            if under_way.len() <= WINDOW / 2 {
-                let batch = queue.drain(queue.len().saturating_sub(WINDOW - under_way.len())..);
-                under_way.extend(batch.rev().map(|question| (ask(self, &question), question)));
-            }
-            let Some((reply, question)) = under_way.pop_front() else { return Ok(()) };
-            then(question, self.wait(reply), &mut queue)?;
-        }
-    }
-
     pub fn acl(&self, path: &str) -> Reply<Option<ShownAcl>> {
         self.read(path, async |client, path, _| Ok(ShownAcl(client.get_acl(path).await?.0)))
     }
@@ -188,7 +166,7 @@ impl Session {
     fn read<T: 'static>(
         &self,
         path: &str,
-        request: impl AsyncFnOnce(&Client, &str, Watches) -> std::result::Result<T, ClientError> + 'static,
+        request: impl AsyncFnOnce(&Client, &str, Watches) -> Result<T, ClientError> + 'static,
     ) -> Reply<Option<T>> {
         let path = path.to_owned();
         self.send(async move |client, watches| match request(&client, &path, watches).await {
@@ -197,7 +175,10 @@ impl Session {
         })
     }
 
-    fn send<T: 'static>(&self, request: impl AsyncFnOnce(Client, Watches) -> Result<T> + 'static) -> Reply<T> {
+    pub(super) fn send<T: 'static>(
+        &self,
+        request: impl AsyncFnOnce(Client, Watches) -> Result<T> + 'static,
+    ) -> Reply<T> {
         let (connection, parts) = self.client();
         let future = async move {
             let (client, watches) = parts.ok_or(Error::Disconnected)?;
@@ -210,7 +191,7 @@ impl Session {
     }
 }
 
-async fn commit(client: &Client, ops: &[Op]) -> std::result::Result<Vec<MultiWriteResult>, MultiWriteError> {
+async fn commit(client: &Client, ops: &[Op]) -> Result<Vec<MultiWriteResult>, MultiWriteError> {
     let mut writer = client.new_multi_writer();
     for op in ops {
         match op {

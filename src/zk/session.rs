@@ -219,6 +219,10 @@ impl Session {
         Error::Misconfigured(format!("the chroot {chroot} does not exist; create it, or correct the server list"))
     }
 
+    pub(super) fn has_reconnected(&self) -> bool {
+        self.breaks > 0
+    }
+
     pub(super) fn client(&self) -> (u64, Option<(Client, Watches)>) {
         let Link::Up(connection) = &self.link else { return (self.breaks, None) };
         (self.breaks, connection.client.clone().map(|client| (client, connection.watches.clone())))

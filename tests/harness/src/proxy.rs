@@ -18,6 +18,7 @@ pub enum Op {
     Ping = 11,
     GetChildren = 12,
     Multi = 14,
+    MultiRead = 22,
     Close = -11,
 }
 

@@ -1,7 +1,7 @@
 //! `list` among other programs' nodes.
 
 use futures::executor::block_on;
-use harness::{Launch, Op, Proxy, Scene, Server, eventually};
+use harness::{Launch, Scene};
 use serde_json::json;
 use zookeeper_client::{Acl, AuthId, CreateMode, Permission};
 
@@ -107,24 +107,4 @@ fn a_waiter_behind_an_unreadable_holder_is_not_shown_as_holding() {
     queue_as(&scene, KAZOO, "");
     close(&scene, &holder);
     scene.zklock("list $LOCK --json").finish().refuses(0, &format!("passed over {holder}:")).printing("[]\n");
-}
-
-#[test]
-fn the_walk_keeps_a_bounded_window_of_requests_under_way() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
-    scene.nodes().put(&scene.path, b"");
-    for number in 0..300 {
-        scene.nodes().create(&format!("{}/leaf{number}", scene.path), b"", CreateMode::Persistent);
-    }
-    proxy.silence_before(Op::GetChildren, "/leaf");
-    let list = scene.zklock(&format!("list $LOCK --json -z {}", proxy.address())).start();
-    let mut unanswered = 0;
-    let mut count = || {
-        unanswered += proxy.take_requests().iter().filter(|request| request.is(Op::GetChildren, "/leaf")).count();
-        unanswered
-    };
-    eventually("a window of requests is under way", || count() >= 128);
-    assert_eq!(count(), 128);
-    proxy.resume();
-    list.finish().exits(0).printing("[]\n");
 }

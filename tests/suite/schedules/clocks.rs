@@ -84,3 +84,18 @@ fn an_unknown_time_zone_is_not_taken_for_utc() {
         scene.run("--once-per day", "true").env("TZ", zone).finish().exits(0).quietly();
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces: cargo test --test suite systems_zone -- --ignored"]
+fn without_tz_the_systems_zone_counts_and_without_that_utc() {
+    let scene = Scene::default();
+    // Their dates always differ.
+    for zone in ["Pacific/Kiritimati", "Pacific/Pago_Pago", "missing"] {
+        let prepare =
+            format!("mkdir -p etc; ln -sf /usr/share/zoneinfo/{zone} etc/localtime; mount -n --bind etc /etc");
+        let run = format!("date +%F; zklock run -p $LOCK/{zone} --once-per day printenv ZKLOCK_SLOT; date +%F");
+        let outcome = scene.shell(&format!("env -u TZ unshare -rm sh -ec '{prepare}; {run}'")).finish().exits(0);
+        let [before, slot, after] = outcome.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{outcome:?}") };
+        assert!([before, after].contains(&slot), "{outcome:?}");
+    }
+}
