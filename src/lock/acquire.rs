@@ -29,8 +29,15 @@ impl Ticket {
         Self { places, entrant: Entrant::new(owner), judge: Judge::default() }
     }
 
+    pub fn places(&self) -> &[Place] {
+        &self.places
+    }
+
     /// Joins the queues if need be, and sees whose turn it is. It may be called again after any error.
     pub fn advance(&mut self, session: &mut Session) -> Result<Turn> {
+        if let Some(blocked) = self.judge.recall(session)? {
+            return self.wait_behind(session, blocked);
+        }
         let places = &self.places;
         loop {
             let (queued, listings) = match self.entrant.look(session, places)? {
@@ -40,10 +47,7 @@ impl Ticket {
             };
             match self.judge.rule(session, places, queued, &listings)? {
                 Ruling::Changed => {}
-                Ruling::Behind(blocked) => {
-                    let loss = if places.len() > 1 { hold::watch_for_break(session, places)? } else { None };
-                    return Ok(loss.map_or(Turn::Behind(blocked), Turn::Lost));
-                }
+                Ruling::Behind(blocked) => return self.wait_behind(session, blocked),
                 Ruling::Clear => {
                     // The last change to these directories came after every earlier holder's listing.
                     let token = listings.iter().map(|(_, stat)| stat.pzxid).max().unwrap_or_default();
@@ -52,5 +56,11 @@ impl Ticket {
                 }
             }
         }
+    }
+
+    /// With several paths we may hold some already, and can be asked to give them up.
+    fn wait_behind(&self, session: &mut Session, blocked: Blocked) -> Result<Turn> {
+        let loss = if self.places.len() > 1 { hold::watch_for_break(session, &self.places)? } else { None };
+        Ok(loss.map_or(Turn::Behind(blocked), Turn::Lost))
     }
 }

@@ -32,7 +32,7 @@ pub fn find(session: &mut Session, mut paths: Vec<String>) -> zk::Result<Option<
 fn blocker(queue: &[Contender], session: SessionId) -> Option<&Contender> {
     let position = queue.iter().position(|contender| contender.session == session)?;
     let modes: Vec<_> = queue[..position].iter().map(|contender| contender.mode).collect();
-    (!queue::blockers(&modes, queue[position].mode).is_empty()).then(|| &queue[0])
+    queue::is_blocked(&modes, queue[position].mode).then(|| &queue[0])
 }
 
 /// Removes every contender that has all its locks and no nested run. False if there was none.

@@ -16,7 +16,18 @@ pub struct Judge {
     bystanders: BTreeSet<String>,
     /// The session that found them. A later one may meet the same names in a directory made anew.
     found_by: SessionId,
+    vigil: Option<Vigil>,
     has_warned: bool,
+}
+
+/// Whom we watched after the last listing. That can show that we must go on waiting, but never that we hold.
+#[derive(Clone)]
+struct Vigil {
+    place: Place,
+    names: Vec<String>,
+    /// The session's count when the watches were set.
+    breaks: u64,
+    blocked: Blocked,
 }
 
 pub enum Ruling {
@@ -26,6 +37,7 @@ pub enum Ruling {
     Changed,
 }
 
+#[derive(Clone)]
 pub struct Blocked {
     pub path: String,
     pub ahead: usize,
@@ -50,31 +62,59 @@ impl Judge {
         if std::mem::replace(&mut self.found_by, session.id()) != session.id() {
             self.bystanders.clear();
         }
+        self.vigil = None;
         let queues = places.iter().zip(&us.nodes).zip(listings);
         let queues = queues.map(|((place, nodes), (names, _))| (place, self.ahead(place, &nodes[0], names)));
         let queues: Vec<_> = queues.collect();
         // A refusal on any path comes before a wait on any other.
         for (place, ahead) in &queues {
             let Some((position, theirs)) = queue::disagreement(&modes(ahead), place.mode) else { continue };
-            if !self.watch(session, place, &ahead[position..=position])? {
+            if self.watch(session, place, &ahead[position..=position])?.is_empty() {
                 return Ok(Ruling::Changed);
             }
             let message = format!("{} is in use with --limit {theirs}; all contenders must give the same", place.path);
             return Err(Status::Config.because(message));
         }
         for (place, ahead) in &queues {
-            let blockers = &ahead[queue::blockers(&modes(ahead), place.mode)];
-            let Some(nearest) = blockers.last() else { continue };
-            if !self.watch(session, place, blockers)? {
-                return Ok(Ruling::Changed);
-            } else if nearest.layout != place.layout {
+            let modes = modes(ahead);
+            let Some(nearest) = ahead[queue::blockers(&modes, place.mode)].last() else { continue };
+            let there = self.watch(session, place, &ahead[queue::to_watch(&modes, place.mode)])?;
+            let first_node = path::join(place.dir(), ahead[0].name);
+            let blocked = Blocked { path: place.path.clone(), ahead: ahead.len(), first_node };
+            let Some(blocked) = self.keep_vigil(session, place, &there, blocked) else { return Ok(Ruling::Changed) };
+            if nearest.layout != place.layout {
                 self.warn_of_layout(&place.path, nearest.layout);
             }
-            step!("waiting for {}", path::join(place.dir(), nearest.name));
-            let first_node = path::join(place.dir(), ahead[0].name);
-            return Ok(Ruling::Behind(Blocked { path: place.path.clone(), ahead: ahead.len(), first_node }));
+            return Ok(Ruling::Behind(blocked));
         }
         Ok(Ruling::Clear)
+    }
+
+    /// After a release or a reconnection: whether those that we watched still keep us waiting. Each of these
+    /// wakes many waiters, whose listings of a long queue would swamp the server.
+    pub fn recall(&mut self, session: &mut Session) -> zk::Result<Option<Blocked>> {
+        let Some(vigil) = self.vigil.clone().filter(|_| self.found_by == session.id()) else { return Ok(None) };
+        let mut there: Vec<_> = vigil.names.iter().filter_map(|name| Entry::parse(name)).collect();
+        if vigil.breaks == session.breaks() {
+            there.retain(|entry| session.is_watching(&path::join(vigil.place.dir(), entry.name)));
+            // Then the caller wants news.
+            if there.len() == vigil.names.len() {
+                return Ok(None);
+            }
+        } else {
+            there = self.watch(session, &vigil.place, &there)?;
+        }
+        Ok(self.keep_vigil(session, &vigil.place, &there, vigil.blocked))
+    }
+
+    /// None if those that are there leave room for us.
+    fn keep_vigil(&mut self, session: &Session, place: &Place, there: &[Entry], blocked: Blocked) -> Option<Blocked> {
+        self.vigil = None;
+        let nearest = there[queue::blockers(&modes(there), place.mode)].last()?;
+        step!("waiting for {}", path::join(place.dir(), nearest.name));
+        let names = there.iter().map(|entry| entry.name.to_owned()).collect();
+        self.vigil = Some(Vigil { place: place.clone(), names, breaks: session.breaks(), blocked: blocked.clone() });
+        Some(blocked)
     }
 
     /// Says why we cannot join, unless the barrier is just a `single` holder like us.
@@ -99,19 +139,24 @@ impl Judge {
         queue
     }
 
-    /// Whether all of these are still there and are contenders. They are then watched.
-    fn watch(&mut self, session: &mut Session, place: &Place, entries: &[Entry]) -> zk::Result<bool> {
-        let paths = entries.iter().map(|entry| (entry, path::join(place.dir(), entry.name)));
-        // A semaphore's release wakes up to N waiters, which must not each set N watches again.
-        let unwatched = paths.filter(|(_, path)| !session.is_watching(path));
-        let asked: Vec<_> = unwatched.map(|(entry, path)| (entry, session.watch(&path), path)).collect();
-        let mut are_all_there = true;
-        for (entry, reply, path) in asked {
-            let is_contender = session.wait(reply)?.map(|node| entry.is_contender(&node.stat));
-            are_all_there &= is_contender == Some(true);
-            self.bystanders.extend((is_contender == Some(false)).then_some(path));
+    /// Those of the entries that are still there and are contenders. They are then watched.
+    fn watch<'a>(&mut self, session: &mut Session, place: &Place, entries: &[Entry<'a>]) -> zk::Result<Vec<Entry<'a>>> {
+        let ask = |entry: &Entry| {
+            let path = path::join(place.dir(), entry.name);
+            (!session.is_watching(&path)).then(|| (session.watch(&path), path))
+        };
+        let mut there = vec![];
+        for (entry, asked) in entries.iter().zip(entries.iter().map(ask).collect::<Vec<_>>()) {
+            if let Some((reply, path)) = asked {
+                let Some(node) = session.wait(reply)? else { continue };
+                if !entry.is_contender(&node.stat) {
+                    self.bystanders.insert(path);
+                    continue;
+                }
+            }
+            there.push(entry.clone());
         }
-        Ok(are_all_there)
+        Ok(there)
     }
 
     fn warn_of_layout(&mut self, path: &str, theirs: Layout) {

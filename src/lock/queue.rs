@@ -1,5 +1,7 @@
 //! Who holds, and whom a waiter watches. Every kind of lock is a rule here.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,18 +27,31 @@ impl Mode {
 }
 
 /// The positions in `ahead` of which at least one must leave before `mine` holds. Empty if it holds.
-pub fn blockers(ahead: &[Mode], mine: Mode) -> std::ops::Range<usize> {
+pub fn blockers(ahead: &[Mode], mine: Mode) -> Range<usize> {
     let last_unlike = ahead.iter().rposition(|&mode| mode != mine || mode == Mode::Exclusive);
-    match (last_unlike, mine) {
-        (Some(position), _) => position..position + 1,
-        (None, Mode::Limited(limit)) if ahead.len() >= limit as usize => ahead.len() - limit as usize..ahead.len(),
-        (None, _) => 0..0,
+    let alike = ahead.len() - last_unlike.map_or(0, |position| position + 1);
+    match mine {
+        Mode::Limited(limit) if alike >= limit as usize => ahead.len() - limit as usize..ahead.len(),
+        _ => last_unlike.map_or(0..0, |position| position..position + 1),
+    }
+}
+
+pub fn is_blocked(ahead: &[Mode], mine: Mode) -> bool {
+    !blockers(ahead, mine).is_empty()
+}
+
+/// The positions to watch. Near the front of a semaphore that is all of them: a waiter there is woken
+/// by many releases, and can then count them without listing the queue each time.
+pub fn to_watch(ahead: &[Mode], mine: Mode) -> Range<usize> {
+    match mine {
+        Mode::Limited(limit) if ahead.len() < 2 * limit as usize && is_blocked(ahead, mine) => 0..ahead.len(),
+        _ => blockers(ahead, mine),
     }
 }
 
 /// How many hold. They are always the first.
 pub fn holders(queue: &[Mode]) -> usize {
-    (0..queue.len()).take_while(|&position| blockers(&queue[..position], queue[position]).is_empty()).count()
+    (0..queue.len()).take_while(|&position| !is_blocked(&queue[..position], queue[position])).count()
 }
 
 /// The position of the contender whose limit is in force, and that limit, if `mine` is another.
@@ -60,7 +75,7 @@ mod tests {
     }
 
     fn holds(queue: &[Mode], position: usize) -> bool {
-        blockers(&queue[..position], queue[position]).is_empty()
+        !is_blocked(&queue[..position], queue[position])
     }
 
     proptest! {
@@ -79,13 +94,21 @@ mod tests {
         }
 
         #[test]
+        fn whom_some_of_those_ahead_block_all_of_them_block(queue in queues(), kept: [bool; 20]) {
+            let (&mine, ahead) = queue.split_last().unwrap();
+            let some: Vec<_> = ahead.iter().zip(kept).filter(|(_, is_kept)| *is_kept).map(|(mode, _)| *mode).collect();
+            prop_assert!(!is_blocked(&some, mine) || is_blocked(ahead, mine));
+            prop_assert_eq!(is_blocked(&ahead[to_watch(ahead, mine)], mine), is_blocked(ahead, mine));
+        }
+
+        #[test]
         fn whoever_leaves_holders_go_on_and_each_new_holder_is_woken(queue in queues(), leaver: prop::sample::Index) {
             let leaver = leaver.index(queue.len());
             let mut after = queue.clone();
             after.remove(leaver);
             for position in (0..queue.len()).filter(|&position| position != leaver) {
                 let holds_after = holds(&after, position - usize::from(position > leaver));
-                let is_woken = blockers(&queue[..position], queue[position]).contains(&leaver);
+                let is_woken = to_watch(&queue[..position], queue[position]).contains(&leaver);
                 prop_assert!(holds_after == holds(&queue, position) || (holds_after && is_woken));
             }
         }

@@ -45,7 +45,7 @@ impl Session {
         mut visit: impl FnMut(String, MultiReadResult, &mut Vec<String>),
     ) -> Result<Unreadable> {
         // ZooKeeper 3.5 hangs up on a batch, as any server does on one whose paths pass 1 MiB.
-        let batch_size = if self.has_reconnected() { 1 } else { WINDOW / 2 };
+        let batch_size = if self.breaks() > 0 { 1 } else { WINDOW / 2 };
         let (mut under_way, mut unreadable) = (VecDeque::new(), vec![]);
         loop {
             while !queue.is_empty() && under_way.len() < WINDOW / batch_size {

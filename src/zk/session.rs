@@ -121,6 +121,11 @@ impl Session {
         self.granted.as_ref().map(|(id, _)| *id).unwrap_or_default()
     }
 
+    /// How many connections have ended, each with its watches.
+    pub fn breaks(&self) -> u64 {
+        self.breaks
+    }
+
     pub fn lease(&self) -> &Lease {
         &self.granted.as_ref().expect("the session was granted").1
     }
@@ -217,10 +222,6 @@ impl Session {
     pub(super) fn missing_chroot(&self) -> Error {
         let chroot = &self.settings.servers.chroot;
         Error::Misconfigured(format!("the chroot {chroot} does not exist; create it, or correct the server list"))
-    }
-
-    pub(super) fn has_reconnected(&self) -> bool {
-        self.breaks > 0
     }
 
     pub(super) fn client(&self) -> (u64, Option<(Client, Watches)>) {

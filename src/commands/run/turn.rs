@@ -35,7 +35,7 @@ pub struct Contest<'a> {
     claim: Option<&'a mut Claim>,
     nesting: Nesting,
     /// Made once we know which locks are an enclosing job's.
-    ticket: Option<(Ticket, Vec<Place>)>,
+    ticket: Option<Ticket>,
     /// The sessions for which each of these was last done.
     bequeathed: SessionId,
     looked_for_cycle: SessionId,
@@ -118,16 +118,16 @@ impl<'a> Contest<'a> {
     fn advance(&mut self, session: &mut Session, job: &mut Job) -> Result<Option<Waited>> {
         if self.ticket.is_none() {
             let places = self.nesting.resolve(session, &self.plan.places, |wrapper| job.join(wrapper))?;
-            self.ticket =
-                Some((Ticket::new(places.clone(), &self.nesting.introduce(self.owner.clone(), &places)), places));
+            let owner = self.nesting.introduce(self.owner.clone(), &places);
+            self.ticket = Some(Ticket::new(places, &owner));
         }
-        let (ticket, places) = self.ticket.as_mut().expect("it was just made");
+        let ticket = self.ticket.as_mut().expect("it was just made");
         if std::mem::replace(&mut self.bequeathed, session.id()) != session.id() {
             let claimant_node = self.claim.as_ref().map(|claim| claim.claimant_node());
-            job.bequeath(Estate { session: session.id(), places: places.clone(), claimant_node }.to_json());
+            job.bequeath(Estate { session: session.id(), places: ticket.places().into(), claimant_node }.to_json());
         }
 
-        let locks: Vec<_> = places.iter().map(Place::key).collect();
+        let locks: Vec<_> = ticket.places().iter().map(Place::key).collect();
         match self.claim.as_mut().map(|claim| claim.advance(session, &locks)).transpose()? {
             None => {}
             Some(Verdict::Claimed) => drop(self.obstacle.take_if(|obstacle| matches!(obstacle, Obstacle::Run(_)))),
@@ -155,7 +155,7 @@ impl<'a> Contest<'a> {
             Turn::Behind(blocked) => {
                 self.obstacle = Some(Obstacle::Lock(blocked));
                 if self.looked_for_cycle != session.id() && !self.gives_up.has_passed() {
-                    if let Some(cycle) = self.nesting.cycle(session, places)? {
+                    if let Some(cycle) = self.nesting.cycle(session, ticket.places())? {
                         return Ok(Some(self.give_up(Some(format!("deadlock, a cycle of waits: {cycle}")))));
                     }
                     self.looked_for_cycle = session.id();
@@ -176,8 +176,7 @@ impl<'a> Contest<'a> {
     }
 
     fn environment(&self, own_token: i64) -> Vec<(String, String)> {
-        let (token, places) =
-            (self.nesting.token(own_token), self.ticket.as_ref().map_or(&[][..], |(_, places)| places));
+        let (token, places) = (self.nesting.token(own_token), self.ticket.as_ref().map_or(&[][..], Ticket::places));
         let variables = [
             ("ZKLOCK_PATH", Some(self.plan.places[0].path.clone())),
             ("ZKLOCK_TOKEN", Some(token.to_string())),

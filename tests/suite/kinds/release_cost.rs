@@ -40,9 +40,43 @@ fn a_release_costs_the_same_at_10_and_at_500_waiters() {
 }
 
 #[test]
-fn in_a_semaphore_each_other_waiter_that_it_wakes_lists_and_sets_one_watch() {
+fn in_a_semaphore_the_other_waiters_that_it_wakes_read_nothing() {
     for waiters in [10, 500] {
-        release_costs(SUCCESSOR + 2 * 2, 3, waiters, 10);
+        release_costs(SUCCESSOR, 3, waiters, 10);
+    }
+}
+
+/// Holders leave newest first, so each waiter is woken by as many releases as it can be.
+#[test]
+fn a_semaphores_waiter_lists_at_most_three_times() {
+    const LIMIT: usize = 5;
+    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let mode = format!("--limit {LIMIT}");
+    let mut holders: Vec<_> = (0..LIMIT).map(|_| scene.hold(&mode)).collect();
+    let others: Vec<_> = (0..2 * LIMIT).map(|_| scene.block(&mode)).collect();
+    let last = scene.block(&format!("{mode} -z {}", proxy.address()));
+    for next in others.into_iter().chain([last]) {
+        assert!(!next.has_started());
+        holders.pop().unwrap().release();
+        next.await_start();
+        holders.push(next);
+    }
+    let listings = proxy.take_requests().iter().filter(|request| request.is(Op::GetChildren, "")).count();
+    assert!(listings <= 3, "{listings}");
+}
+
+#[test]
+fn a_waiter_that_reconnects_does_not_list_and_is_still_woken() {
+    for mode in ["-x", "-s", "--limit 2"] {
+        let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+        let holder = scene.hold("");
+        let waiter = scene.block(&format!("{mode} -z {}", proxy.address()));
+        proxy.take_requests();
+        proxy.cut();
+        eventually("it waits again", || waiter.process.stderr_so_far().matches("waiting for /").count() == 2);
+        assert!(!proxy.take_requests().iter().any(|request| request.is(Op::GetChildren, "")));
+        holder.release();
+        waiter.await_start();
     }
 }
 
