@@ -139,7 +139,7 @@ fn gather(options: &ConnectionOptions) -> Result<BTreeMap<&'static str, Setting>
 
 fn user_file() -> Option<PathBuf> {
     let chosen = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    let dir = chosen.or_else(|| Some(env::home_dir()?.join(".config")))?;
+    let dir = chosen.or_else(|| Some(env::home_dir()?.join(".config")))?.join("zklock");
     // sudo and su can leave HOME pointing at another user's closed home, which holds no settings of ours.
     let is_denied = dir.metadata().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
     let is_anothers = || {
@@ -147,7 +147,7 @@ fn user_file() -> Option<PathBuf> {
             .find_map(|dir| dir.metadata().ok())
             .is_some_and(|closed| closed.uid() != nix::unistd::geteuid().as_raw())
     };
-    (!(is_denied && is_anothers())).then(|| dir.join("zklock/config.toml"))
+    (!(is_denied && is_anothers())).then(|| dir.join("config.toml"))
 }
 
 fn read_config(file: &Path, names: &[&'static str], must_exist: bool) -> Result<Vec<Setting>> {

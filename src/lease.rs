@@ -16,6 +16,9 @@ use crate::clock::Moment;
 /// Below this, the proof takes up so much of a session that no job could start.
 pub const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The cure for a lease that cannot be kept. By default, zklock already asks for all that a server grants.
+pub const LONGER_SESSION: &str = "to bear more, raise --session-timeout and the servers' maxSessionTimeout";
+
 /// A write that succeeded.
 #[derive(Clone, Copy, Debug)]
 pub struct Beat {

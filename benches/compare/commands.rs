@@ -1,10 +1,10 @@
 //! Every other command and option, on a lone server and on three nodes.
 
 use harness::{Ensemble, Launch, Nodes, Scene, Server, free_port, tool};
-use zookeeper_client::{Acls, CreateMode};
+use zookeeper_client::CreateMode;
 
 use crate::measure::{milliseconds, percentile, side_by_side};
-use crate::stage::{PROGRAMS, Stage, Tool, production};
+use crate::stage::{PROGRAMS, Stage, Tool, create_all, production};
 
 /// Calls `section` with the lone server, and then with a follower of three.
 fn on_both(stage: &Stage, section: fn(&Stage, &Server)) {
@@ -88,16 +88,6 @@ pub fn looking(stage: &Stage) {
         locks(&scene, &nodes);
         records(&scene, &nodes);
     });
-}
-
-fn create_all(nodes: &Nodes, all: impl Iterator<Item = (String, Vec<u8>, CreateMode)>) {
-    for batch in all.collect::<Vec<_>>().chunks(500) {
-        let mut writer = nodes.client.new_multi_writer();
-        batch
-            .iter()
-            .for_each(|(path, data, mode)| writer.add_create(path, data, &mode.with_acls(Acls::anyone_all())).unwrap());
-        futures::executor::block_on(writer.commit()).unwrap();
-    }
 }
 
 fn report(scene: &Scene, what: &str, words: &str) -> f64 {

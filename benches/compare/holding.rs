@@ -1,11 +1,10 @@
-//! What holding and waiting cost, and where an ensemble runs out.
+//! What holding and waiting cost.
 
 use std::time::{Duration, Instant};
 
-use harness::{Launch, Running, cpu_time, eventually};
-use zookeeper_client::CreateMode;
+use harness::{Launch, Running, cpu_time};
 
-use crate::measure::{await_quiet, print_beside_peers, processes_of, side_by_side, status_kib};
+use crate::measure::{print_beside_peers, processes_of, status_kib};
 use crate::stage::{Stage, TOOLS, Tool};
 
 fn hold(stage: &Stage, tool: Tool) -> Running {
@@ -56,44 +55,4 @@ pub fn soak(stage: &Stage) {
     println!("writes a second, both together: {:.2}", (zxid() - first_zxid) as f64 / start.elapsed().as_secs_f64());
     release(stage, holder);
     waiter.finish().exits(0);
-}
-
-pub fn limits(stage: &Stage) {
-    let (scene, lock) = (&stage.scene, stage.lock_of(Tool::Zklock));
-    let mut holders = vec![];
-    for count in [1000, 4000] {
-        while holders.len() < count {
-            let batch = holders.len()..holders.len() + 100;
-            holders.extend(
-                batch.map(|n| {
-                    stage.wrap(Tool::Zklock, &(format!("/bench/held/{n}"), lock.1), &["sleep", "3600"]).start()
-                }),
-            );
-            eventually("they hold", || scene.nodes().children("/bench/held").len() == holders.len());
-        }
-        await_quiet(&holders);
-        let (start, before) = (Instant::now(), cpu_time(stage.zookeeper.pid()));
-        std::thread::sleep(Duration::from_secs(25));
-        let server = cpu_time(stage.zookeeper.pid()).saturating_sub(before).div_duration_f64(start.elapsed()) * 100.0;
-        let run = side_by_side(200, 1, |_, _| stage.wrap(Tool::Zklock, &lock, &["/bin/true"]))[0];
-        let stopped = holders.iter().filter(|holder| !holder.is_running()).count();
-        println!("{count} holders: server at {server:.0}% of a core, a run takes {run:.1} ms, {stopped} jobs stopped");
-    }
-    for holder in holders {
-        holder.signal(harness::Signal::SIGTERM);
-        holder.finish();
-    }
-
-    // One session's nodes stand in for waiters: the length of the listing is what counts.
-    let (nodes, mut queued) = (stage.zookeeper.nodes(), 0);
-    for count in [1000, 10_000] {
-        for waiter in std::mem::replace(&mut queued, count)..count {
-            for mark in ["-lock-", "__WRIT__", "__lock__"] {
-                nodes.create(&format!("{}/z1000000{waiter:08x}{mark}", lock.0), b"", CreateMode::EphemeralSequential);
-            }
-        }
-        let busy = side_by_side(20, 1, |_, _| scene.zklock(&format!("run -n -E 0 -p {} false", lock.0)))[0];
-        let bytes: usize = nodes.children(&lock.0).iter().map(|name| 4 + name.len()).sum();
-        println!("{count} waiters: a listing of {} KB, and a busy run takes {busy:.1} ms", bytes / 1000);
-    }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod holding;
+mod limits;
 mod measure;
 mod overlap;
 mod racing;
@@ -24,7 +25,7 @@ const SECTIONS: [Section; 9] = [
 ];
 
 /// These take long, and run only when named.
-const EXTRAS: [Section; 2] = [("soak", holding::soak), ("limits", holding::limits)];
+const EXTRAS: [Section; 2] = [("soak", holding::soak), ("limits", limits::limits)];
 
 fn main() {
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

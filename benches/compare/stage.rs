@@ -4,7 +4,8 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use harness::{Config, Launch, Running, Scene, Server, class_path, eventually, free_port, tool};
+use harness::{Config, Launch, Nodes, Running, Scene, Server, class_path, eventually, free_port, tool};
+use zookeeper_client::{Acls, CreateMode};
 
 pub const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/programs");
 
@@ -30,6 +31,16 @@ pub struct Stage {
 /// As in production: a 2 s tick, a sync for each write, and the full compiler.
 pub fn production() -> Config {
     Config { tick_ms: 2000, durable: true, ..Config::default() }.java_option("-XX:TieredStopAtLevel=4")
+}
+
+pub fn create_all(nodes: &Nodes, all: impl Iterator<Item = (String, Vec<u8>, CreateMode)>) {
+    for batch in all.collect::<Vec<_>>().chunks(500) {
+        let mut writer = nodes.client.new_multi_writer();
+        batch
+            .iter()
+            .for_each(|(path, data, mode)| writer.add_create(path, data, &mode.with_acls(Acls::anyone_all())).unwrap());
+        futures::executor::block_on(writer.commit()).unwrap();
+    }
 }
 
 fn curator_class_path() -> String {

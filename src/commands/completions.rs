@@ -11,7 +11,7 @@ use clap_complete::env::{CompleteEnv, EnvCompleter, Fish, Zsh};
 use crate::cli::{Cli, ConnectionOptions, Shell};
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
-use crate::lock::walk;
+use crate::lock::browse;
 use crate::schedule::RECORDS_SUFFIX;
 use crate::zk::{Session, path};
 use crate::{config, report};
@@ -58,7 +58,7 @@ fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
 
     let (mut session, deadline) = (Session::open(&settings), Moment::now() + PATIENCE);
     session.set_deadline(deadline);
-    let found = session.retry(|session| walk::paths_in(session, &dir, typed));
+    let found = session.retry(|session| browse::paths_in(session, &dir, typed));
     let _ = session.close(deadline);
 
     // An idle job's lock is gone, and only its records are left.

@@ -21,7 +21,11 @@ pub(super) fn find(session: &mut Session, path: &str) -> zk::Result<Found> {
         if unreadable == path {
             return Err(zk::Error::Denied(path.into()));
         }
-        warn!("passed over {unreadable}: its ACL does not let us read it");
+        pass_over(unreadable);
     }
     Ok(found)
+}
+
+pub(super) fn pass_over(node: &str) {
+    warn!("passed over {node}: its ACL does not let us read it");
 }

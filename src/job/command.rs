@@ -1,10 +1,13 @@
 //! What is to be run, and the one word of it that others may see.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
 use crate::exit::Status;
@@ -39,6 +42,7 @@ impl Command {
         for candidate in candidates.iter().filter(|candidate| !self.program.is_empty() && candidate.exists()) {
             match access(candidate, AccessFlags::X_OK) {
                 Ok(()) if candidate.is_dir() => cause = io::ErrorKind::IsADirectory.into(),
+                Ok(()) if lacks_interpreter(candidate) => cause = Errno::ENOENT.into(),
                 Ok(()) => return Ok(()),
                 Err(errno) => cause = errno.into(),
             }
@@ -64,6 +68,17 @@ impl Command {
             _ => Status::CannotRun.because(format!("cannot run '{program}': {cause}")),
         }
     }
+}
+
+/// Whether it is a script whose `#!` names no file, as when it has CRLF line ends.
+fn lacks_interpreter(program: &Path) -> bool {
+    // Linux reads no more than this.
+    let mut start = [0; 256];
+    let is_read = program.is_file() && File::open(program).and_then(|mut file| file.read(&mut start)).is_ok();
+    let Some(line) = start.strip_prefix(b"#!").filter(|_| is_read) else { return false };
+    let line = line.split(|byte| b"\n\0".contains(byte)).next().unwrap_or_default();
+    let interpreter = line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty());
+    interpreter.is_some_and(|name| matches!(Path::new(OsStr::from_bytes(name)).try_exists(), Ok(false)))
 }
 
 fn base_name(program: &OsStr) -> String {

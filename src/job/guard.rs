@@ -32,8 +32,8 @@ pub const NAME: &CStr = c"lease-guard";
 /// A daemon gets this long to call `setsid` before it is named as a leftover.
 const QUIET_WAIT: Duration = Duration::from_millis(250);
 
-struct Guard {
-    wrapper: Channel<Report, Order>,
+struct Guard<'a> {
+    wrapper: &'a mut Channel<Report, Order>,
     bequest: Option<String>,
     limits: Limits,
     callers_group: Pid,
@@ -59,7 +59,12 @@ struct Guard {
 
 /// Runs until zklock dismisses it with KILL. Returns only if zklock died, once the job is gone too,
 /// with what zklock bequeathed.
-pub fn run(wrapper: Channel<Report, Order>, command: &Command, limits: Limits, mask: SigSet) -> Result<Option<String>> {
+pub fn run(
+    wrapper: &mut Channel<Report, Order>,
+    command: &Command,
+    limits: Limits,
+    mask: SigSet,
+) -> Result<Option<String>> {
     let signals = Signals::block(SigSet::all())?;
     sys::process::rename(NAME)?;
     set_child_subreaper(true)?;
@@ -103,7 +108,7 @@ pub fn run(wrapper: Channel<Report, Order>, command: &Command, limits: Limits, m
     Ok(guard.bequest)
 }
 
-impl Guard {
+impl Guard<'_> {
     fn supervise(&mut self, signals: &Signals, timer: &mut Timer) -> Result<Ending> {
         let mut again = Moment::NEVER;
         loop {
@@ -207,11 +212,11 @@ impl Guard {
         let kill_at = self.cutoff.kill_at.min(*self.grace_ends.get_or_insert(now + self.limits.kill_after));
         if now < kill_at {
             if first_time {
-                tree::send_to_all(children, &[libc::SIGTERM, libc::SIGCONT]);
+                tree::send_to_all(children, &[tree::Signal::TERM, tree::Signal::CONT]);
             }
             return kill_at;
         }
-        let unkillable = tree::send_to_all(children, &[libc::SIGKILL]);
+        let unkillable = tree::send_to_all(children, &[tree::Signal::KILL]);
         if !unkillable.is_empty() && !std::mem::replace(&mut self.named_unkillable, true) {
             self.wrapper.send(&Report::CannotKill(tree::names(unkillable)));
         }
@@ -222,13 +227,8 @@ impl Guard {
     /// is left to wait for.
     fn await_leftovers(&mut self, waited: Duration) -> Option<Duration> {
         let (leftovers, callers_session) = (self.limits.leftovers, self.callers_session);
-        let awaited = || {
-            tree::living().filter(move |process| match leftovers {
-                Leftovers::Wait => process.session == callers_session,
-                Leftovers::Detach => false,
-                Leftovers::WaitAll | Leftovers::Kill => true,
-            })
-        };
+        let awaited =
+            || tree::living().filter(move |process| leftovers != Leftovers::Wait || process.session == callers_session);
         // A process that forks and exits during a look hides its child from it, but changes the tree.
         let pids = || tree::living().map(|process| process.pid).collect::<Vec<_>>();
         let are_only_daemons = || {

@@ -18,7 +18,7 @@ use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
 use crate::sys::{self, proc};
 
-/// Proof that no process of the job is left, or that it never started. Release takes one.
+/// Proof that the job has ended, as `Ending` means it, or never started. Release takes one.
 pub struct Gone(());
 
 pub struct Job {
@@ -42,16 +42,17 @@ impl Job {
         let enclosing = EnclosingJob::all();
         let signals = Signals::for_wrapper()?;
         set_child_subreaper(true)?;
-        let (ours, theirs) = channel()?;
-        let be_guard = || match guard::run(theirs, command, limits, signals.callers_mask) {
+        let (callers_mask, outer_jobs) = (signals.callers_mask, &enclosing);
+        let (ours, mut theirs) = channel()?;
+        let be_guard = move || match guard::run(&mut theirs, command, limits, callers_mask) {
             Ok(bequest) => {
                 close_standard_streams();
-                enclosing.iter().for_each(EnclosingJob::leave);
+                outer_jobs.iter().for_each(EnclosingJob::leave);
                 bequest.as_deref().map(clean_up);
                 Status::Success as i32
             }
             Err(error) => {
-                warn!("cannot guard the job: {error}");
+                theirs.send(&Report::Failed(format!("cannot guard the job: {error}")));
                 Status::System as i32
             }
         };
@@ -74,7 +75,7 @@ impl Job {
     }
 
     /// Makes that wrapper's job last as long as ours. False if it has already ended.
-    pub fn join(&self, wrapper: &str) -> bool {
+    pub fn keep_enclosing_alive(&self, wrapper: &str) -> bool {
         self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && outer.join())
     }
 
@@ -86,10 +87,11 @@ impl Job {
             }
             self.wake_guard();
         }
-        if self.channel.receive().is_some() || self.channel.is_closed {
-            return Err(Status::Lost.because("the guard was killed; the job did not run"));
+        match self.channel.receive() {
+            None if !self.channel.is_closed => Ok(None),
+            Some(Report::Failed(why)) => Err(Status::System.because(why)),
+            _ => Err(Status::Lost.because("the guard was killed; the job did not run")),
         }
-        Ok(None)
     }
 
     pub fn start(&mut self, environment: Environment, cutoff: Cutoff) {
@@ -120,6 +122,11 @@ impl Job {
                 Report::WaitingFor(names) => warn!("keeping the lock for what the job left running: {names}"),
                 Report::CannotKill(names) => warn_unkillable(&names),
                 Report::Ended(ending) => self.ending = Some(ending),
+                Report::Failed(why) => {
+                    self.kill_descendants();
+                    warn!("{why}");
+                    self.ending = Some(Ending::Stopped(Stop::GuardFailed));
+                }
             }
         }
         if self.channel.is_closed && self.ending.is_none() {
@@ -178,7 +185,7 @@ impl Job {
             let all = children.len();
             children.retain(|&child| matches!(reap(Some(child)), Reaped::NoneYet));
             let reaped_none = children.len() == all;
-            let unkillable = tree::send_to_all(children, &[libc::SIGKILL]);
+            let unkillable = tree::send_to_all(children, &[tree::Signal::KILL]);
             if !unkillable.is_empty() && !std::mem::replace(&mut warned, true) {
                 warn_unkillable(&tree::names(unkillable));
             }

@@ -41,6 +41,8 @@ pub enum Stop {
     /// The lock may already be another's, so there is no time for TERM.
     LockGone,
     GuardDied,
+    /// The system refused the guard something.
+    GuardFailed,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,9 +50,11 @@ pub enum Report {
     WaitingFor(String),
     CannotKill(String),
     Ended(Ending),
+    /// The guard's last words.
+    Failed(String),
 }
 
-/// No process of the job is left, but for daemons that were let go.
+/// No process of the job is left, but for those that `Leftovers` lets go.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Ending {
     /// With the command's wait status.

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use command::Command;
 pub use handle::{Gone, Job};
-pub use message::{Ending, Stop};
+pub use message::{Ending, Environment, Stop};
 
 /// What to do with the processes that remain when the command ends by itself.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use nix::errno::Errno;
 use nix::unistd::Pid;
+use rustix::io::Errno;
+pub use rustix::process::Signal;
+use rustix::process::{self, PidfdFlags};
 
 use crate::sys::proc::{self, Process};
-use crate::sys::process::PidFd;
-use crate::sys::signal;
 
 /// These children of ours and all below them, parents first, each with the parent it was seen under.
 /// A process's children are read before it is yielded, as a signal may make it drop them.
@@ -28,18 +28,19 @@ pub fn living() -> impl Iterator<Item = Process> {
 
 /// Signals these children and all below them, and returns those that we may not signal.
 /// One pass can miss a new process, so KILL is repeated until no child is left.
-pub fn send_to_all(children: Vec<Pid>, signals: &[i32]) -> Vec<Process> {
+pub fn send_to_all(children: Vec<Pid>, signals: &[Signal]) -> Vec<Process> {
     let this = Pid::this();
-    let send = |pid, parent| {
+    let send = |pid: Pid, parent| {
+        let target = process::Pid::from_raw(pid.as_raw()).ok_or(Errno::SRCH)?;
         if parent == this {
-            return signals.iter().try_for_each(|&number| signal::send(pid, number));
+            return signals.iter().try_for_each(|&signal| process::kill_process(target, signal));
         }
         // Another process reaps this one, so its pid may have been reused since we saw it.
-        let handle = PidFd::open(pid)?;
-        Process::read(pid).filter(|process| [parent, this].contains(&process.parent)).ok_or(Errno::ESRCH)?;
-        signals.iter().try_for_each(|&number| handle.send(number))
+        let handle = process::pidfd_open(target, PidfdFlags::empty())?;
+        Process::read(pid).filter(|process| [parent, this].contains(&process.parent)).ok_or(Errno::SRCH)?;
+        signals.iter().try_for_each(|&signal| process::pidfd_send_signal(&handle, signal))
     };
-    let refused = walk(children).filter(|&(pid, parent)| send(pid, parent) == Err(Errno::EPERM));
+    let refused = walk(children).filter(|&(pid, parent)| send(pid, parent) == Err(Errno::PERM));
     refused.filter_map(|(pid, _)| Process::read_even_hidden(pid)).filter(|process| !process.is_exiting).collect()
 }
 

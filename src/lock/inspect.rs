@@ -43,13 +43,9 @@ impl Contender {
         (&self.node, self.czxid) == (&other.node, other.czxid)
     }
 
-    pub fn client_name(&self) -> Option<String> {
-        self.client.map(|client| format!("{client:?}").to_lowercase())
-    }
-
     /// Who it is, as far as its node tells.
     pub fn describe(&self) -> String {
-        let client = self.client_name().map_or("another client".into(), |name| format!("a {name} client"));
+        let client = self.client.map_or("another client".into(), |client| format!("a {} client", client.name()));
         match &self.owner {
             Owner { pid: Some(_), .. } => self.owner.describe(),
             Owner { host: Some(host), .. } => format!("{client} on {host}"),
@@ -190,7 +186,7 @@ pub(super) fn nodes_of(session: &mut Session, place: &Place, owner: SessionId) -
     let prefixes = place.nodes(owner);
     let mut candidates = vec![place.path.clone()];
     if place.layout != Layout::Single {
-        let children = session.wait(session.children(place.dir()))?.map(|(children, _)| children).unwrap_or_default();
+        let children = zk::names(session.wait(session.children(place.dir()))?);
         candidates = children.iter().map(|name| path::join(place.dir(), name)).collect();
         let numbered =
             |node: &str, prefix: &String| node.strip_prefix(prefix).is_some_and(|rest| rest.parse::<i64>().is_ok());

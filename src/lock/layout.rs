@@ -18,8 +18,13 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Universal => "universal",
+            Self::Sequence => "sequence",
+            Self::Sibling => "sibling",
+            Self::Single => "single",
+        }
     }
 }
 
@@ -28,6 +33,16 @@ pub enum Client {
     Zklock,
     Curator,
     Kazoo,
+}
+
+impl Client {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Zklock => "zklock",
+            Self::Curator => "curator",
+            Self::Kazoo => "kazoo",
+        }
+    }
 }
 
 /// One lock as one contender takes it.

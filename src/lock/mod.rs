@@ -1,6 +1,7 @@
 //! Locks in ZooKeeper: taking, keeping, inspecting and revoking them.
 
 mod acquire;
+pub mod browse;
 mod deadlock;
 mod hold;
 pub mod inspect;

@@ -112,12 +112,9 @@ impl Nesting {
 
 /// After `env -i` or `sudo`, an ancestor may still have it.
 fn inherited_variable() -> Option<String> {
-    let of_ancestor = |ancestor: proc::Process| {
-        let environment = std::fs::read(format!("/proc/{}/environ", ancestor.pid)).ok()?;
-        let mut entries = environment.split(|&byte| byte == 0).flat_map(str::from_utf8);
-        entries.find_map(|entry| entry.strip_prefix(HELD_VARIABLE)?.strip_prefix('=')).map(str::to_owned)
-    };
-    std::env::var(HELD_VARIABLE).ok().or_else(|| proc::ancestors().find_map(of_ancestor))
+    std::env::var(HELD_VARIABLE)
+        .ok()
+        .or_else(|| proc::ancestors().find_map(|ancestor| ancestor.variable(HELD_VARIABLE)))
 }
 
 fn newest(mut held: Vec<Held>) -> Vec<Held> {

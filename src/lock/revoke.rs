@@ -6,7 +6,7 @@ use super::inspect::{self, Contender};
 use super::layout::{Entry, Marker};
 use super::{Client, Layout, Owner, Place};
 use crate::clock::Moment;
-use crate::zk::{self, Error, Op, Session, SessionId, path};
+use crate::zk::{self, Error, Op, Session, SessionId, path, unless_overtaken};
 
 /// How long a holder has to answer, beyond its own `--kill-after`.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
@@ -39,7 +39,7 @@ pub fn ask(session: &mut Session, holders: &[Contender], asker: &Owner, until: M
                 session.write(vec![Op::ephemeral(path, asker.to_bytes())])
             };
             for reply in remaining.iter().map(request).collect::<Vec<_>>() {
-                tolerate_race(session.wait(reply))?;
+                unless_overtaken(session.wait(reply))?;
             }
             if !session.idle(until)? && until.has_passed() {
                 return Ok(remaining);
@@ -59,12 +59,12 @@ pub fn force(session: &mut Session, holder: &Contender) -> zk::Result<bool> {
         // A directory that is made anew hands out the same names again. While this node lasts, it is the same one.
         let witness = Marker::Held.path(dir, session.id());
         loop {
-            tolerate_race(session.wait(session.write(vec![Op::ephemeral(witness.clone(), vec![])])))?;
+            unless_overtaken(session.wait(session.write(vec![Op::ephemeral(witness.clone(), vec![])])))?;
             let (stat, children) = (session.stat(&holder.node), session.children(dir));
             if session.wait(stat)?.is_none_or(|stat| stat.czxid != holder.czxid) {
                 return Ok(has_tried);
             }
-            let children = session.wait(children)?.map(|(children, _)| children).unwrap_or_default();
+            let children = zk::names(session.wait(children)?);
             let mut ops = vec![Op::Check { path: witness.clone(), version: None }];
             ops.extend(children.iter().filter(is_its).map(|name| Op::delete(path::join(dir, name))));
             // If the reply is lost, the nodes may have gone by our doing.
@@ -87,12 +87,5 @@ pub fn clear(session: &mut Session, place: &Place, dead: SessionId) -> zk::Resul
     } else {
         session.write(vec![Op::delete(marker)]);
     }
-    tolerate_race(session.wait(session.write(ops)))
-}
-
-fn tolerate_race<T>(outcome: zk::Result<T>) -> zk::Result<()> {
-    match outcome {
-        Ok(_) | Err(Error::NoNode(_) | Error::Exists(_)) => Ok(()),
-        Err(error) => Err(error),
-    }
+    unless_overtaken(session.wait(session.write(ops))).map(drop)
 }

@@ -11,12 +11,11 @@ use crate::zk::{self, Session, path};
 pub struct Found {
     /// By path; holders first, then waiters in order.
     pub contenders: Vec<Contender>,
-    /// The directories whose name ends as asked.
-    pub marked: Vec<String>,
+    pub record_dirs: Vec<String>,
     pub unreadable: BTreeSet<String>,
 }
 
-pub fn locks_below(session: &mut Session, top: &str, marked_by: &str) -> zk::Result<Found> {
+pub fn locks_below(session: &mut Session, top: &str, records_suffix: &str) -> zk::Result<Found> {
     let mut found = Found::default();
     if top != "/" {
         found.contenders = inspect::siblings(session, top, session.children(path::parent(top)))?;
@@ -25,34 +24,12 @@ pub fn locks_below(session: &mut Session, top: &str, marked_by: &str) -> zk::Res
     // A node that looks like a contender and is none may have locks below it, so this can take rounds.
     let mut dirs = vec![top.to_owned()];
     while !dirs.is_empty() {
-        list(session, dirs, marked_by, &mut listed, &mut found)?;
+        list(session, dirs, records_suffix, &mut listed, &mut found)?;
         dirs = read_queues(session, &std::mem::take(&mut listed.queues), &mut found)?;
     }
     read_singles(session, listed.maybe_single, top, &mut found)?;
     found.contenders.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
-}
-
-/// For completion: the children of `dir` that start with `prefix` and are not lock nodes. Those
-/// with more such children end in a slash.
-pub fn paths_in(session: &mut Session, dir: &str, prefix: &str) -> zk::Result<Vec<String>> {
-    /// More than this would take too long to look into.
-    const MOST_EXPLORED: usize = 100;
-    let others = |dir: &str, listing: Option<zk::Listing>| -> Vec<String> {
-        let children = listing.map(|(children, _)| children).unwrap_or_default();
-        Survey::new(dir, &children).others.iter().map(|name| path::join(dir, name)).collect()
-    };
-    let mut paths = others(dir, session.wait(session.children(dir))?);
-    paths.retain(|path| path.starts_with(prefix) && path != "/zookeeper");
-    if paths.len() <= MOST_EXPLORED {
-        let listings: Vec<_> = paths.iter().map(|path| session.children(path)).collect();
-        for (path, listing) in paths.iter_mut().zip(listings) {
-            if !others(path, session.wait(listing).unwrap_or_default()).is_empty() {
-                path.push('/');
-            }
-        }
-    }
-    Ok(paths)
 }
 
 struct Listed {
@@ -64,12 +41,12 @@ struct Listed {
 fn list(
     session: &mut Session,
     dirs: Vec<String>,
-    marked_by: &str,
+    records_suffix: &str,
     listed: &mut Listed,
     found: &mut Found,
 ) -> zk::Result<()> {
     let unreadable = session.list_many(dirs, |dir, children, dirs| {
-        found.marked.extend(dir.ends_with(marked_by).then(|| dir.clone()));
+        found.record_dirs.extend(dir.ends_with(records_suffix).then(|| dir.clone()));
         let others = Survey::new(&dir, &children).others;
         let below = others.iter().map(|name| path::join(&dir, name)).filter(|child| child != "/zookeeper");
         // A zklock that holds a `single` lock has a marker beside it.

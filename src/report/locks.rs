@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::table::{self, Column};
 use crate::clock::age_of;
+use crate::lock::Client;
 use crate::lock::inspect::Contender;
 use crate::text::in_words;
 
@@ -32,7 +33,7 @@ pub fn table(contenders: &[Contender]) -> String {
             owner.host,
             owner.pid.map(|pid| pid.to_string()),
             owner.user,
-            owner.program.or_else(|| contender.client_name().map(|client| format!("({client})"))),
+            owner.program.or_else(|| contender.client.map(|client| format!("({})", client.name()))),
             Some(in_words(age_of(contender.since))),
             owner.note,
         ]
@@ -45,7 +46,7 @@ struct Row<'a> {
     path: &'a str,
     state: &'a str,
     mode: &'a str,
-    client: Option<String>,
+    client: Option<&'static str>,
     host: &'a Option<String>,
     pid: Option<u32>,
     user: &'a Option<String>,
@@ -54,7 +55,7 @@ struct Row<'a> {
     queued_at: String,
     held_since: Option<String>,
     limit: Option<u32>,
-    layout: String,
+    layout: &'static str,
 }
 
 pub fn json(contenders: &[Contender]) -> String {
@@ -62,7 +63,7 @@ pub fn json(contenders: &[Contender]) -> String {
         path: &contender.path,
         state: state(contender),
         mode: contender.mode.name(),
-        client: contender.client_name(),
+        client: contender.client.map(Client::name),
         host: &contender.owner.host,
         pid: contender.owner.pid,
         user: &contender.owner.user,

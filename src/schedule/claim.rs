@@ -10,7 +10,7 @@ use super::stake::Stake;
 use super::{Firing, prune};
 use crate::clock::Moment;
 use crate::exit::Status;
-use crate::zk::{self, Access, Ancestry, Error, Kind, Node, Op, Session, SessionId, path, time_of};
+use crate::zk::{self, Access, Ancestry, Kind, Node, Op, Session, SessionId, path, time_of, unless_overtaken};
 
 pub enum Verdict {
     Claimed,
@@ -209,14 +209,6 @@ enum Opening {
 fn create_dir(session: &mut Session, dir: &str) -> zk::Result<()> {
     let missing = Ancestry::ask(session, [dir]).missing_parents(session)?;
     if missing.is_empty() { Ok(()) } else { unless_overtaken(session.wait(session.write(missing))).map(drop) }
-}
-
-/// None if a write failed because its nodes were not as last seen.
-fn unless_overtaken<T>(written: zk::Result<T>) -> zk::Result<Option<T>> {
-    match written {
-        Err(Error::Exists(_) | Error::BadVersion(_) | Error::NoNode(_)) => Ok(None),
-        written => written.map(Some),
-    }
 }
 
 fn now_in_ms() -> Timestamp {

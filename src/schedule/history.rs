@@ -23,7 +23,7 @@ pub struct History(Vec<Stored>);
 impl History {
     pub fn read(session: &mut Session, lock: &str) -> zk::Result<Self> {
         let dir = record::records_dir(lock);
-        let names = session.wait(session.children(&dir))?.map(|(names, _)| names).unwrap_or_default();
+        let names = zk::names(session.wait(session.children(&dir))?);
         let records = names.iter().filter(|name| record::label_of(name).is_some()).map(|name| path::join(&dir, name));
         let mut entries = vec![];
         let unreadable = session.read_many(records.collect(), |path, node| {
@@ -82,7 +82,7 @@ pub fn forget(session: &mut Session, lock: &str, key: &str) -> zk::Result<bool> 
     // After a lost reply, a record of that name may be a later run's.
     session.retry(|session| match session.wait(session.stat(&node))? {
         Some(stat) if stat.czxid == seen.czxid => {
-            session.wait(session.write(vec![Op::delete(node.clone())])).map(|_| true)
+            zk::unless_overtaken(session.wait(session.write(vec![Op::delete(node.clone())]))).map(|_| true)
         }
         _ => Ok(true),
     })

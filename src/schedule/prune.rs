@@ -19,7 +19,7 @@ pub fn old_slots(
     server_time: Timestamp,
 ) -> zk::Result<()> {
     let is_old = |time: Timestamp| server_time.duration_since(time) > KEPT_FOR;
-    let mut names = session.wait(listing)?.map(|(names, _)| names).unwrap_or_default();
+    let mut names = zk::names(session.wait(listing)?);
     names.retain(|name| record::is_slot(name));
     names.sort_unstable();
     names.truncate(names.len().saturating_sub(KEPT_SLOTS));

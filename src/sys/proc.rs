@@ -44,6 +44,13 @@ impl Process {
         })
     }
 
+    /// A variable that it started with, if we may see that.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let environment = fs::read(format!("/proc/{}/environ", self.pid)).ok()?;
+        let mut entries = environment.split(|&byte| byte == 0).flat_map(str::from_utf8);
+        entries.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
+    }
+
     /// Tells this process from every other, on any host and in any container.
     pub fn identity(&self) -> String {
         static PID_SPACE: LazyLock<String> = LazyLock::new(|| {

@@ -1,13 +1,11 @@
-//! Making, naming, reaping and addressing processes.
+//! Making, naming and reaping processes.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
-use nix::errno::Errno;
 use nix::unistd::{ForkResult, Pid};
 
 /// Runs `child` in a copy of this process, which then exits with the status that it returns.
@@ -50,24 +48,6 @@ pub fn reap(which: Option<Pid>) -> Reaped {
         0 => Reaped::NoneYet,
         -1 => Reaped::NoChildren,
         pid => Reaped::Child(Pid::from_raw(pid), ExitStatus::from_raw(status)),
-    }
-}
-
-/// A handle on one process, which cannot come to mean another as its pid can.
-pub struct PidFd(OwnedFd);
-
-impl PidFd {
-    pub fn open(pid: Pid) -> nix::Result<Self> {
-        // SAFETY: pidfd_open takes no pointers.
-        let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) })?;
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as c_int) }))
-    }
-
-    pub fn send(&self, signal: c_int) -> nix::Result<()> {
-        let (fd, no_info) = (self.0.as_raw_fd(), std::ptr::null::<libc::siginfo_t>());
-        // SAFETY: a null siginfo is allowed.
-        Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, signal, no_info, 0) }).map(drop)
     }
 }
 

@@ -110,7 +110,10 @@ impl Dial {
 
 async fn attempt(settings: Rc<Settings>, resume: Option<SessionInfo>, address: String) -> Result<Connection, Failure> {
     let is_new = resume.is_none();
-    let connector = resume.into_iter().fold(settings.connector(), |connector, session| connector.with_session(session));
+    let connector = match resume {
+        Some(session) => settings.connector().with_session(session),
+        None => settings.connector(),
+    };
     let open = || Connection::open(connector.clone(), &address, &settings.servers.chroot, settings.tls.is_some());
     let mut outcome = open().await;
     // That server is up, and only lost a race with itself, so there is nothing to pause for.

@@ -49,6 +49,14 @@ impl Error {
     }
 }
 
+/// None if a write failed because its nodes were not as last seen.
+pub fn unless_overtaken<T>(written: Result<T>) -> Result<Option<T>> {
+    match written {
+        Err(Error::Exists(_) | Error::BadVersion(_) | Error::NoNode(_)) => Ok(None),
+        written => written.map(Some),
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -11,8 +11,8 @@ mod request;
 mod session;
 mod settings;
 
-pub use error::{Error, Result};
+pub use error::{Error, Result, unless_overtaken};
 pub use parents::Ancestry;
-pub use request::{Access, Kind, Listing, Node, Op, Reply, Stat, time_of};
+pub use request::{Access, Kind, Listing, Node, Op, Reply, Stat, names, time_of};
 pub use session::{Session, SessionId};
 pub use settings::{Credentials, Settings, Tls};

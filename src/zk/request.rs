@@ -14,6 +14,11 @@ use super::{Error, Result, Session};
 /// A node's children, and its own stat.
 pub type Listing = (Vec<String>, Stat);
 
+/// A missing directory has no children.
+pub fn names(listing: Option<Listing>) -> Vec<String> {
+    listing.map(|(names, _)| names).unwrap_or_default()
+}
+
 pub struct Node {
     pub data: Vec<u8>,
     pub stat: Stat,

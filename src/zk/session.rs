@@ -18,7 +18,7 @@ use super::connection::{Connection, Watches};
 use super::dial::Dial;
 use super::{Error, Reply, Result, Settings};
 use crate::clock::Moment;
-use crate::lease::{Lease, Pace};
+use crate::lease::{LONGER_SESSION, Lease, Pace};
 
 /// Enough to send a request, and for a nearby server to answer.
 const LAST_CHANCE: Duration = Duration::from_millis(50);
@@ -182,13 +182,11 @@ impl Session {
             step!("renewing the lease before the job starts");
             self.set_pace(Pace::Holding);
             let until = Moment::now() + self.lease().timeout();
-            self.drive(until, |session, _| session.lease().is_fresh(Moment::now()).then_some(()))?.ok_or_else(
-                || {
-                    Error::Unavailable(
-                        "ZooKeeper's writes are too slow to keep a lease; raise --session-timeout".into(),
-                    )
-                },
-            )?;
+            if self.drive(until, |session, _| session.lease().is_fresh(Moment::now()).then_some(()))?.is_none() {
+                return Err(Error::Unavailable(format!(
+                    "ZooKeeper's writes are too slow to keep a lease; {LONGER_SESSION}"
+                )));
+            }
         }
         Ok(())
     }

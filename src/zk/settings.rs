@@ -51,10 +51,8 @@ impl FromStr for Servers {
             return Err("a chroot goes once, after the last server".into());
         }
         let chroot = super::path::clean(&format!("/{chroot}"))?.trim_end_matches('/').to_owned();
-        let mut addresses = vec![];
-        for address in hosts.split(',').map(|server| parse_address(server.trim())) {
-            addresses.push(address?);
-        }
+        let mut addresses =
+            hosts.split(',').map(|server| parse_address(server.trim())).collect::<Result<Vec<_>, _>>()?;
         addresses.sort();
         addresses.dedup();
         Ok(Self { addresses, chroot })

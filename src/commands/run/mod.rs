@@ -1,16 +1,16 @@
 //! `zklock run`: connect, acquire, run, release.
 
+mod contest;
 mod estate;
 mod plan;
 mod supervise;
-mod turn;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
+use self::contest::{Contest, Waited};
 use self::plan::Plan;
-use self::turn::{Contest, Waited};
 use crate::cli::{self, ConnectionOptions};
 use crate::clock::Moment;
 use crate::exit::Exit;
@@ -47,23 +47,23 @@ pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit>
 
     let nesting = Nesting::within(job.enclosing_wrappers());
     let waited = Contest::new(&plan, nesting, owner, claim.as_mut()).wait(&mut session, &mut job);
-    let conclusion = waited.map(|waited| match waited {
-        // This thread sends the heartbeats, so it cannot wait for stderr.
-        Waited::Won(hold, environment) => {
-            log::without_blocking(|| supervise::until_end(&mut session, &mut job, hold, environment, &plan))
-        }
-        Waited::Over(conclusion) => conclusion,
-    });
+    // This thread sends the heartbeats, records the outcome and releases, so it cannot wait for stderr.
+    log::without_blocking(|| {
+        let conclusion = waited.map(|waited| match waited {
+            Waited::Won(hold, environment) => supervise::until_end(&mut session, &mut job, hold, environment, &plan),
+            Waited::Over(conclusion) => conclusion,
+        });
 
-    let gone = job.ensure_gone();
-    let is_urgent = conclusion.as_ref().map_or(true, |conclusion| conclusion.is_urgent);
-    let deadline = Moment::now() + if is_urgent { HASTY } else { settings.connect_timeout };
-    session.stop_interrupting();
-    if let (Some(claim), Ok(conclusion)) = (&mut claim, &conclusion) {
-        record(&mut session, claim, conclusion, deadline);
-    }
-    release(&mut session, &job, gone, deadline, is_urgent);
-    conclusion.map(|conclusion| conclusion.exit)
+        let gone = job.ensure_gone();
+        let is_urgent = conclusion.as_ref().map_or(true, |conclusion| conclusion.is_urgent);
+        let deadline = Moment::now() + if is_urgent { HASTY } else { settings.connect_timeout };
+        session.stop_interrupting();
+        if let (Some(claim), Ok(conclusion)) = (&mut claim, &conclusion) {
+            record(&mut session, claim, conclusion, deadline);
+        }
+        release(&mut session, &job, gone, deadline, is_urgent);
+        conclusion.map(|conclusion| conclusion.exit)
+    })
 }
 
 fn record(session: &mut Session, claim: &mut Claim, conclusion: &Conclusion, deadline: Moment) {

@@ -6,7 +6,8 @@ use std::process::ExitStatus;
 use super::Conclusion;
 use super::plan::Plan;
 use crate::exit::{Exit, Status};
-use crate::job::{Ending, Job, Stop};
+use crate::job::{Ending, Environment, Job, Stop};
+use crate::lease::LONGER_SESSION;
 use crate::lock::{Hold, Loss};
 use crate::schedule::Outcome;
 use crate::zk::Session;
@@ -15,7 +16,7 @@ pub fn until_end(
     session: &mut Session,
     job: &mut Job,
     mut hold: Hold,
-    environment: Vec<(String, String)>,
+    environment: Environment,
     plan: &Plan,
 ) -> Conclusion {
     let cutoff = |session: &Session| session.lease().cutoff(plan.limits.kill_after);
@@ -55,10 +56,14 @@ fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> Conclusion {
             warn!("stopped the job on {path}: it ran past --max-runtime");
             return Conclusion { exit: Status::TimedOut.into(), outcome: Some(Outcome::TimedOut), is_urgent: false };
         }
-        Ending::Stopped(Stop::GuardDied) => "its guard was killed".into(),
-        Ending::Stopped(Stop::LeaseRanOut) => {
-            "the lock was about to be lost, as its lease was not renewed in time".into()
+        Ending::Stopped(Stop::GuardFailed) => {
+            return Conclusion { exit: Status::System.into(), outcome: Some(Outcome::Lost), is_urgent: false };
         }
+        Ending::Stopped(Stop::GuardDied) => "its guard was killed".into(),
+        Ending::Stopped(Stop::LeaseRanOut) => format!(
+            "the lock was about to be lost, as its lease was not renewed in time: zklock was suspended, or \
+             ZooKeeper is out of reach or has too many writes; {LONGER_SESSION}"
+        ),
         Ending::Stopped(Stop::Broken | Stop::LockGone) => loss.as_ref().map_or("the lock was lost".into(), describe),
     };
     warn!("stopped the job on {path}: {why}");

@@ -61,12 +61,25 @@ fn a_command_that_cannot_run_takes_no_lock() {
 }
 
 #[test]
-fn a_missing_interpreter_is_named_as_the_cause() {
+fn a_missing_interpreter_is_named_before_a_slot_is_claimed() {
     let scene = Scene::default();
-    scene
-        .shell(r"printf '#!/bin/sh\r\ntrue\r\n' >dos; chmod +x dos; zklock run -p $LOCK ./dos")
-        .finish()
-        .refuses(127, "interpreter");
+    let run = |script: &str| {
+        scene.write("script", script);
+        scene.shell("chmod +x script; zklock run -p $LOCK --once-per day ./script").finish()
+    };
+    for script in ["#!/bin/sh\r\ntrue\r\n", "#! /no/such/sh -e\n", "#!/no/such/sh"] {
+        run(script).refuses(127, "interpreter");
+    }
+    assert!(!scene.nodes().exists(scene.root()));
+    run("#! \t/bin/sh -e\necho ran\n").exits(0).printing("ran\n");
+    run("#!\necho ran\n").exits(0);
+}
+
+#[test]
+fn a_guard_that_the_system_refuses_a_timer_is_no_lost_lock() {
+    let scene = Scene::default();
+    scene.shell("prlimit --sigpending=0 zklock run -p $LOCK touch ran").finish().refuses(71, "cannot guard the job");
+    assert!(!scene.has("ran"));
     scene.assert_no_nodes();
 }
 

@@ -60,6 +60,19 @@ fn a_blocked_stderr_does_not_cost_the_job_its_lease() {
 }
 
 #[test]
+fn a_blocked_stderr_delays_neither_the_record_nor_the_release() {
+    let scene = Scene::default();
+    let job = "timeout 0.5 cat /dev/zero >&2; touch full";
+    let script = "mkfifo pipe; exec 6<>pipe; exec zklock run -v -p $LOCK --once key -c \"$JOB\" 2>pipe";
+    let run = scene.shell(script).env("JOB", job).start();
+    scene.await_file("full");
+    scene.run("--once key", "echo ran again").finish().exits(0).printing("");
+    scene.run("", "true").finish().exits(0);
+    scene.shell("grep -aq 'closed the session' pipe").finish().exits(0);
+    run.finish().exits(0);
+}
+
+#[test]
 #[ignore = "needs root, to mount a /proc of its own"]
 fn a_worker_that_proc_hides_keeps_the_lock() {
     let scene = Scene::default();

@@ -10,7 +10,7 @@ use super::plan::Plan;
 use super::{Conclusion, HASTY, supervise};
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
-use crate::job::Job;
+use crate::job::{Environment, Job};
 use crate::lease::Pace;
 use crate::lock::{Blocked, HELD_VARIABLE, Hold, Mode, Nesting, Owner, Place, Ticket, Turn};
 use crate::report::waiting::WaitingLine;
@@ -19,7 +19,7 @@ use crate::zk::{self, Session, SessionId};
 
 pub enum Waited {
     /// With the job's variables.
-    Won(Hold, Vec<(String, String)>),
+    Won(Hold, Environment),
     Over(Conclusion),
 }
 
@@ -117,7 +117,8 @@ impl<'a> Contest<'a> {
     /// None if there is an obstacle, which is then watched.
     fn advance(&mut self, session: &mut Session, job: &mut Job) -> Result<Option<Waited>> {
         if self.ticket.is_none() {
-            let places = self.nesting.resolve(session, &self.plan.places, |wrapper| job.join(wrapper))?;
+            let places =
+                self.nesting.resolve(session, &self.plan.places, |wrapper| job.keep_enclosing_alive(wrapper))?;
             let owner = self.nesting.introduce(self.owner.clone(), &places);
             self.ticket = Some(Ticket::new(places, &owner));
         }
@@ -175,7 +176,7 @@ impl<'a> Contest<'a> {
         ))
     }
 
-    fn environment(&self, own_token: i64) -> Vec<(String, String)> {
+    fn environment(&self, own_token: i64) -> Environment {
         let (token, places) = (self.nesting.token(own_token), self.ticket.as_ref().map_or(&[][..], Ticket::places));
         let variables = [
             ("ZKLOCK_PATH", Some(self.plan.places[0].path.clone())),
