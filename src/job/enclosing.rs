@@ -24,7 +24,10 @@ impl EnclosingJob {
     pub fn all() -> Vec<Self> {
         let guards = proc::ancestors().filter(|process| process.name.as_bytes() == guard::NAME.to_bytes());
         let job_of = |guard: Process| {
-            let directory = File::open(format!("/proc/{}", guard.pid)).ok()?;
+            // Each mount of /proc has files of its own, so a flock must be taken in the guard's.
+            let seen_here = format!("/proc/{}", guard.pid);
+            let directory =
+                File::open(format!("{seen_here}/root{seen_here}")).or_else(|_| File::open(seen_here)).ok()?;
             Some(Self { wrapper_identity: Process::read(guard.parent)?.identity(), guard: guard.pid, directory })
         };
         guards.filter_map(job_of).collect()
@@ -41,7 +44,8 @@ impl EnclosingJob {
     }
 }
 
-/// For a guard: keeps runs from joining its job while the file is open. None if one has joined.
-pub fn close_to_joiners() -> Option<File> {
-    File::open("/proc/self").ok().filter(|directory| directory.try_lock().is_ok())
+/// For a guard: keeps runs from joining its job for as long as it lives. False if one has joined.
+pub fn close_to_joiners() -> bool {
+    let locked = File::open("/proc/self").ok().filter(|directory| directory.try_lock().is_ok());
+    locked.map(std::mem::forget).is_some()
 }

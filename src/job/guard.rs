@@ -3,7 +3,6 @@
 //! It never blocks on anything but that loop, and writes nothing to stderr.
 
 use std::ffi::CStr;
-use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -54,7 +53,6 @@ struct Guard<'a> {
 
     named_leftovers: bool,
     named_unkillable: bool,
-    closed_to_joiners: Option<File>,
 }
 
 /// Runs until zklock dismisses it with KILL. Returns only if zklock died, once the job is gone too,
@@ -92,7 +90,6 @@ pub fn run(
         grace_ends: None,
         named_leftovers: false,
         named_unkillable: false,
-        closed_to_joiners: None,
     };
     let ending = guard.supervise(&signals, &mut timer)?;
     guard.wrapper.send(&Report::Ended(ending));
@@ -240,8 +237,7 @@ impl Guard<'_> {
             _ => leftovers == Leftovers::Detach,
         };
         if may_go {
-            self.closed_to_joiners = enclosing::close_to_joiners();
-            return self.closed_to_joiners.is_none().then_some(pause_after(waited));
+            return (!enclosing::close_to_joiners()).then_some(pause_after(waited));
         }
         if waited >= QUIET_WAIT && !self.named_leftovers && awaited().next().is_some() {
             self.named_leftovers = true;
@@ -256,7 +252,8 @@ fn pause_after(span: Duration) -> Duration {
     (span / 4).clamp(Duration::from_millis(5), Duration::from_secs(1))
 }
 
-/// The timer repeats, in case the guard is stopped again before it has acted.
+/// The timer repeats, in case the guard is stopped again before it has acted. Linux arms it anew only when
+/// its signal is read, and a STOP before that discards the signal.
 fn arm(timer: &mut Timer, at: Moment) -> nix::Result<()> {
     let expiration = Expiration::IntervalDelayed(at.0.into(), Duration::from_millis(20).into());
     timer.set(expiration, TimerSetTimeFlags::TFD_TIMER_ABSTIME)

@@ -91,13 +91,21 @@ impl Firing {
     }
 }
 
-/// A system without a zone is in UTC. But taking an unknown TZ for UTC would put hosts in different slots.
+/// Taking a zone that cannot be loaded for UTC would put hosts in different slots.
 fn local_zone() -> Result<TimeZone> {
-    let Some(name) = std::env::var_os("TZ") else {
+    match std::env::var_os("TZ") {
+        // A container often has no zone files.
+        Some(name) if name == "UTC" || name == "Etc/UTC" => Ok(TimeZone::UTC),
+        Some(name) => TimeZone::try_system().map_err(|_| {
+            Status::Config.because(format!("unknown time zone TZ={name:?}; correct it, or install tzdata"))
+        }),
         // `try_system` would first list every zone, which takes a sixth of a whole run.
-        let zone = std::fs::read("/etc/localtime").ok().and_then(|rules| TimeZone::tzif("localtime", &rules).ok());
-        return Ok(zone.unwrap_or(TimeZone::UTC));
-    };
-    TimeZone::try_system()
-        .map_err(|_| Status::Config.because(format!("unknown time zone TZ={name:?}; correct it, or install tzdata")))
+        None => match std::fs::read("/etc/localtime") {
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                Err(Status::Config.because(format!("cannot read /etc/localtime: {error}")))
+            }
+            // Without valid rules the scheduler is in UTC too.
+            rules => Ok(rules.ok().and_then(|rules| TimeZone::tzif("localtime", &rules).ok()).unwrap_or(TimeZone::UTC)),
+        },
+    }
 }

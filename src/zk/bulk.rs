@@ -44,8 +44,13 @@ impl Session {
         mut queue: Vec<String>,
         mut visit: impl FnMut(String, MultiReadResult, &mut Vec<String>),
     ) -> Result<Unreadable> {
-        // ZooKeeper 3.5 hangs up on a batch, as any server does on one whose paths pass 1 MiB.
-        let batch_size = if self.breaks() > 0 { 1 } else { WINDOW / 2 };
+        let batch_size = match wanted {
+            // ZooKeeper 3.5 hangs up on a batch, as any server does on one whose paths pass 1 MiB.
+            _ if self.breaks() > 0 => 1,
+            Wanted::Children => 64,
+            // The server builds a reply in about three times its size.
+            Wanted::Data => 16,
+        };
         let (mut under_way, mut unreadable) = (VecDeque::new(), vec![]);
         loop {
             while !queue.is_empty() && under_way.len() < WINDOW / batch_size {

@@ -27,7 +27,19 @@ pub enum Error {
     Misconfigured(String),
 }
 
+/// EPHEMERALONLOCALSESSION, which the crate does not know.
+const EPHEMERAL_ON_LOCAL_SESSION: i32 = -120;
+
 impl Error {
+    /// Only the leader says so. A follower calls each such session expired.
+    pub(super) fn sessions_are_local() -> Self {
+        Self::Misconfigured(
+            "ZooKeeper lets no session make ephemeral nodes; with localSessionsEnabled, its servers need \
+             localSessionsUpgradingEnabled too"
+                .into(),
+        )
+    }
+
     pub(super) fn from_client(error: ClientError, path: &str) -> Self {
         let path = path.to_owned();
         match error {
@@ -35,6 +47,7 @@ impl Error {
             ClientError::ConnectionLoss | ClientError::Custom(_) | ClientError::SessionMoved => Self::Disconnected,
             ClientError::Throttled => Self::Disconnected,
             ClientError::SessionExpired => Self::Expired,
+            ClientError::UnexpectedErrorCode(EPHEMERAL_ON_LOCAL_SESSION) => Self::sessions_are_local(),
             ClientError::NoNode => Self::NoNode(path),
             ClientError::NodeExists => Self::Exists(path),
             ClientError::NotEmpty => Self::NotEmpty(path),

@@ -23,6 +23,9 @@ use crate::lease::{LONGER_SESSION, Lease, Pace};
 /// Enough to send a request, and for a nearby server to answer.
 const LAST_CHANCE: Duration = Duration::from_millis(50);
 
+/// A server that can be reached, and ends this many tries in a row, will not take the next.
+const MOST_SETBACKS: u32 = 20;
+
 /// Unique in an ensemble's life, and the `ephemeralOwner` of the session's nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SessionId(pub i64);
@@ -89,7 +92,7 @@ impl Session {
     }
 
     /// Gives this session up, and starts to open another.
-    pub fn renew(&mut self) {
+    fn renew(&mut self) {
         step!("opening a new session");
         self.set_link(Link::Dialling(Dial::new(self.settings.clone(), Moment::now(), None)));
         (self.granted, self.down_since, self.closing) = (None, Some(Moment::now()), false);
@@ -130,9 +133,11 @@ impl Session {
         &self.granted.as_ref().expect("the session was granted").1
     }
 
-    /// Waits for a connection; false if there is none by `until`.
+    /// Waits for a connection; false if there is none by `until`. After a break it also waits for the first
+    /// heartbeat: requests are numbered from 1 again, and a server can mistake one for a stalled one of before.
     pub fn connect(&mut self, until: Moment) -> Result<bool> {
-        Ok(self.drive(until, |session, _| matches!(session.link, Link::Up(_)).then_some(()))?.is_some())
+        let is_up = |session: &Self| matches!(session.link, Link::Up(_)) && session.down_since.is_none();
+        Ok(self.drive(until, |session, _| is_up(session).then_some(()))?.is_some())
     }
 
     pub fn wait<T>(&mut self, mut reply: Reply<T>) -> Result<T> {
@@ -159,13 +164,28 @@ impl Session {
 
     /// Repeats `work` until it gets through without a break, in a new session if need be.
     pub fn retry<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let mut setbacks = 0;
         loop {
             match self.connect(Moment::NEVER).and_then(|_| work(self)) {
-                Err(Error::Disconnected) => {}
-                Err(Error::Expired) => self.renew(),
+                Err(error @ (Error::Disconnected | Error::Expired)) => self.recover(&error, &mut setbacks)?,
                 outcome => return outcome,
             }
         }
+    }
+
+    /// Gets ready to repeat a step after `Disconnected` or `Expired`. The caller counts those since it last got through.
+    pub fn recover(&mut self, error: &Error, setbacks: &mut u32) -> Result<()> {
+        *setbacks += 1;
+        match (error, *setbacks < MOST_SETBACKS) {
+            (Error::Expired, true) => self.renew(),
+            (Error::Expired, false) => return Err(Error::sessions_are_local()),
+            (_, true) => {}
+            (_, false) => {
+                let causes = "as a server does if it is overloaded, or the request is larger than its jute.maxbuffer";
+                return Err(Error::Unavailable(format!("ZooKeeper dropped a request {MOST_SETBACKS} times, {causes}")));
+            }
+        }
+        Ok(())
     }
 
     /// Waits until a watched node may have changed, which gives true, or until the lease is extended
@@ -213,8 +233,14 @@ impl Session {
 
     /// A missing chroot makes every node look missing.
     pub fn check_chroot(&mut self) -> Result<()> {
-        let exists = self.settings.servers.chroot.is_empty() || self.wait(self.stat("/"))?.is_some();
-        if exists { Ok(()) } else { Err(self.missing_chroot()) }
+        if self.settings.servers.chroot.is_empty() {
+            return Ok(());
+        }
+        match self.wait(self.stat("/")) {
+            Ok(None) => Err(self.missing_chroot()),
+            Ok(Some(_)) | Err(Error::Denied(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     pub(super) fn missing_chroot(&self) -> Error {

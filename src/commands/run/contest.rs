@@ -39,6 +39,7 @@ pub struct Contest<'a> {
     /// The sessions for which each of these was last done.
     bequeathed: SessionId,
     looked_for_cycle: SessionId,
+    setbacks: u32,
 
     obstacle: Option<Obstacle>,
     line: WaitingLine,
@@ -57,6 +58,7 @@ impl<'a> Contest<'a> {
             ticket: None,
             bequeathed: SessionId::default(),
             looked_for_cycle: SessionId::default(),
+            setbacks: 0,
             obstacle: None,
             line: WaitingLine::new(),
             slot_ends,
@@ -76,8 +78,10 @@ impl<'a> Contest<'a> {
                 return Ok(Waited::Over(Conclusion { exit: Exit::Signal(signal), outcome: None, is_urgent: true }));
             }
             match step.as_ref().map_err(|error| error.downcast_ref()) {
-                Ok(None) | Err(Some(zk::Error::Disconnected | zk::Error::Interrupted)) => {}
-                Err(Some(zk::Error::Expired)) => session.renew(),
+                Ok(None) | Err(Some(zk::Error::Interrupted)) => {}
+                Err(Some(error @ (zk::Error::Disconnected | zk::Error::Expired))) => {
+                    session.recover(error, &mut self.setbacks)?
+                }
                 Err(Some(zk::Error::Unavailable(_))) if self.obstacle.is_some() && self.gives_up.has_passed() => {
                     return Ok(self.give_up(None));
                 }
@@ -102,6 +106,7 @@ impl<'a> Contest<'a> {
         if let Some(waited) = self.advance(session, job)? {
             return Ok(Some(waited));
         }
+        self.setbacks = 0;
         if self.gives_up.has_passed() {
             let state = std::io::stderr().is_terminal().then(|| self.describe_obstacle(session)).transpose()?;
             return Ok(Some(self.give_up(state)));

@@ -11,7 +11,8 @@ use crate::lock::{Layout, Mode, Place};
 use crate::schedule::Firing;
 use crate::zk::path;
 
-// With these, the transaction that joins the queues stays under ZooKeeper's 1 MiB.
+// With these, the transaction that joins the queues stays under ZooKeeper's 1 MiB, short of
+// thousands of missing parents.
 const MOST_PATHS: usize = 20;
 const MOST_PATH_BYTES: usize = 4096;
 

@@ -105,10 +105,20 @@ fn it_cannot_ask_for_more_than_the_job_has() {
 
 #[test]
 fn a_nested_run_in_a_daemon_keeps_the_outer_lock() {
+    a_daemon_keeps_the_outer_lock("");
+}
+
+#[test]
+#[ignore = "needs root, to mount a /proc of its own"]
+fn so_does_one_with_its_own_mount_of_proc() {
+    a_daemon_keeps_the_outer_lock("unshare --mount-proc");
+}
+
+fn a_daemon_keeps_the_outer_lock(launcher: &str) {
     for leftovers in ["wait", "detach"] {
         let scene = scripted();
         scene.write("job", format!("{ALONE}; touch in; sh await end"));
-        let job = "setsid -f zklock run -p $LOCK sh job; sh await in; touch over";
+        let job = &format!("setsid -f {launcher} zklock run -p $LOCK sh job; sh await in; touch over");
         let outer = scene.run(&format!("--leftovers {leftovers}"), job).start();
         scene.await_file("over");
         let next = scene.run("-v", ALONE).start();
@@ -147,22 +157,42 @@ fn a_nested_job_dies_before_the_outer_lock_passes_on() {
     scene.assert_no_overlap();
 }
 
-#[test]
-fn a_daemon_that_finds_its_job_ended_but_not_yet_released_waits() {
+/// With `is_killed`, it is the guard that releases.
+fn a_daemon_asks_between_end_and_release(is_killed: bool) {
     let (scene, slow) = (Scene::default(), harness::Proxy::to(harness::Server::shared().port));
     let near = harness::Proxy::to(harness::Server::shared().port);
     // The daemon learns of its enclosing job, but reaches ZooKeeper only once that job is over.
     near.silence_before(harness::Op::Ping, "");
-    slow.silence_before(harness::Op::Close, "");
+    let (op, text) = if is_killed { (harness::Op::Multi, "succeeded") } else { (harness::Op::Close, "") };
+    slow.silence_before(op, text);
     let daemon = format!("setsid -f zklock run -v -z {} -p $LOCK touch ran 2>steps", near.address());
-    let outer = scene.run(&format!("-z {}", slow.address()), &format!("mkfifo end; {daemon}; read -r _ <end")).start();
+    let outer = scene
+        .run(&format!("--once key -z {}", slow.address()), &format!("mkfifo end; {daemon}; read -r _ <end"))
+        .start();
     eventually("the daemon is connecting", || near.faults_sprung() == 1);
+    let guard = outer.guard();
     scene.write("end", "\n");
     eventually("the job is over", || slow.faults_sprung() == 1);
+    if is_killed {
+        outer.signal(Signal::SIGKILL);
+        eventually("the guard is cleaning up", || {
+            std::fs::read_link(format!("/proc/{guard}/fd/1")).unwrap().ends_with("null")
+        });
+    }
     near.resume();
     eventually("the daemon waits", || scene.read("steps").contains("waiting for"));
     throughout(std::time::Duration::from_millis(300), "it sees no cycle", || !scene.read("steps").contains("cycle"));
     slow.resume();
-    outer.finish().exits(0);
+    assert_eq!(outer.finish().status.success(), !is_killed);
     scene.await_file("ran");
+}
+
+#[test]
+fn a_daemon_that_finds_its_job_ended_but_not_yet_released_waits() {
+    a_daemon_asks_between_end_and_release(false);
+}
+
+#[test]
+fn it_also_waits_while_the_guard_releases_for_a_killed_zklock() {
+    a_daemon_asks_between_end_and_release(true);
 }

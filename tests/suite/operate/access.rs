@@ -44,6 +44,14 @@ fn a_stranger_or_a_wrong_password_is_refused_by_every_command() {
     holder.release().quietly();
 }
 
+/// Since 3.8.4 and 3.9.2, asking whether a node exists needs the right to read it.
+#[test]
+fn a_chroot_need_not_be_readable() {
+    let (scene, owners) = protected();
+    owners.put(&scene.path, b"");
+    scene.zklock(&format!("list /lock -z {}{}", scene.servers, scene.root())).finish().exits(0).quietly();
+}
+
 #[test]
 fn a_stranger_can_change_no_node_of_a_lock_or_a_record() {
     let (scene, owners) = protected();

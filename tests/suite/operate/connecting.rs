@@ -1,6 +1,6 @@
 //! The server list, and what is said when no server will do.
 
-use harness::{Config, Launch, Proxy, Scene, Server, free_port};
+use harness::{Config, Ensemble, Launch, Proxy, Scene, Server, free_port};
 
 use super::pick;
 
@@ -105,4 +105,21 @@ fn ipv6_works_and_a_host_past_its_connection_limit_is_told_so() {
     let patient = scene.zklock("list --json --connect-timeout 1m").start();
     holder.release();
     assert_eq!(pick(&patient.finish().json(), "path"), [""; 0]);
+}
+
+#[test]
+fn a_request_that_the_server_always_hangs_up_on_is_not_repeated_for_ever() {
+    let server = Server::start(Config::default().java_option("-Djute.maxbuffer=2048"));
+    let scene = Scene::on(server.address());
+    scene.run(&format!("--note {}", "n".repeat(1000)), "touch ran").finish().refuses(69, "jute.maxbuffer");
+    assert!(!scene.has("ran"));
+}
+
+#[test]
+fn local_sessions_that_cannot_be_upgraded_are_named() {
+    let ensemble = Ensemble::start_direct(Config::default().line("localSessionsEnabled=true"));
+    for server in [ensemble.leader(), ensemble.follower()] {
+        let scene = Scene::on(ensemble.servers[server].address());
+        scene.run("-n", "true").finish().refuses(78, "localSessionsUpgradingEnabled");
+    }
 }

@@ -99,3 +99,11 @@ fn without_tz_the_systems_zone_counts_and_without_that_utc() {
         assert!([before, after].contains(&slot), "{outcome:?}");
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces: cargo test --test suite without_tzdata -- --ignored"]
+fn utc_works_without_tzdata() {
+    let run = "for TZ in UTC Etc/UTC; do export TZ; zklock run -p $LOCK --once-per day true; done";
+    let script = format!("mkdir empty; unshare -rm sh -ec 'mount -n --bind empty /usr/share/zoneinfo; {run}'");
+    Scene::default().shell(&script).finish().exits(0).quietly();
+}
