@@ -130,13 +130,11 @@ impl Judge {
     }
 
     fn ahead<'a>(&self, place: &Place, own_node: &str, names: &'a [String]) -> Vec<Entry<'a>> {
-        // In `single`, whoever has a node holds.
-        let Some(own) = Entry::parse(path::name(own_node)) else { return vec![] };
+        // Sequence numbers have ten digits, so most of a long queue is dropped unparsed. `single` has no queue.
+        let is_earlier = |name: &&String| name.as_bytes().last_chunk::<10>() < own_node.as_bytes().last_chunk();
         let may_contend =
             |name: &&String| self.bystanders.is_empty() || !self.bystanders.contains(&path::join(place.dir(), name));
-        let mut queue = place.queue(names.iter().filter(may_contend));
-        queue.retain(|entry| entry.sequence < own.sequence);
-        queue
+        place.queue(names.iter().filter(is_earlier).filter(may_contend))
     }
 
     /// Those of the entries that are still there and are contenders. They are then watched.
