@@ -3,7 +3,7 @@
 use harness::{Ensemble, Launch, Nodes, Scene, Server, free_port, tool};
 use zookeeper_client::CreateMode;
 
-use crate::measure::{milliseconds, percentile, side_by_side};
+use crate::measure::{await_quiet, milliseconds, percentile, side_by_side};
 use crate::stage::{PROGRAMS, Stage, Tool, create_all, production};
 
 /// Calls `section` with the lone server, and then with a follower of three.
@@ -11,7 +11,7 @@ fn on_both(stage: &Stage, section: fn(&Stage, &Server)) {
     println!("A lone server:");
     section(stage, &stage.zookeeper);
     let ensemble = Ensemble::start_direct(production());
-    let follower = &ensemble.servers[(ensemble.leader() + 1) % 3];
+    let follower = &ensemble.servers[ensemble.follower()];
     stage.warm_up(follower);
     println!("\nThree nodes:");
     section(stage, follower);
@@ -53,18 +53,30 @@ fn kinds_of_run(stage: &Stage, server: &Server) {
 fn secured_runs(stage: &Stage) {
     let certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench -keyout key -out cert \
                    -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE && cat key cert >both";
-    let (scene, secure_port) = (&stage.scene, free_port());
+    let scene = &stage.scene;
     scene.shell(certify).finish().exits(0);
     scene.write("jaas", "Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_a=\"b\"; };");
     let [both, cert, jaas] = ["both", "cert", "jaas"].map(|name| scene.file(name).display().to_string());
-    let config = production().java_option(format!("-Djava.security.auth.login.config={jaas}")).line(format!(
-        "secureClientPort={secure_port}\nsecureClientPortAddress=127.0.0.1\nfips-mode=false\n\
+    let config = |secure_port: u16| {
+        production().java_option(format!("-Djava.security.auth.login.config={jaas}")).line(format!(
+            "secureClientPort={secure_port}\nsecureClientPortAddress=127.0.0.1\nfips-mode=false\n\
          serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n\
          ssl.keyStore.location={both}\nssl.keyStore.type=PEM\nssl.trustStore.location={cert}\nssl.trustStore.type=PEM\n\
          authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider"
-    ));
-    let server = Server::start(config);
-    stage.warm_up(&server);
+        ))
+    };
+    let ports = [(); 4].map(|()| free_port());
+    println!("\nA lone server with TLS and SASL:");
+    time_secured(stage, &Server::start(config(ports[3])), ports[3]);
+    println!("\nThree nodes with TLS and SASL:");
+    let ensemble = Ensemble::start_direct_each(|index| config(ports[index]));
+    let follower = ensemble.follower();
+    time_secured(stage, &ensemble.servers[follower], ports[follower]);
+}
+
+fn time_secured(stage: &Stage, server: &Server, secure_port: u16) {
+    let scene = &stage.scene;
+    stage.warm_up(server);
     let [plain, tls] =
         [server.address(), format!("127.0.0.1:{secure_port} --tls-ca cert --tls-cert cert --tls-key key")];
     let cases = [
@@ -73,12 +85,11 @@ fn secured_runs(stage: &Stage) {
         ("SASL", &plain, "sasl:a:b"),
         ("mutual TLS", &tls, ""),
     ];
-    let medians = side_by_side(500, cases.len(), |which, _| {
+    let medians = side_by_side(1000, cases.len(), |which, _| {
         let mut run = scene.zklock(&format!("run -z {} -p /bench/warm /bin/true", cases[which].1));
         run.env("ZKLOCK_AUTH", cases[which].2);
         run
     });
-    println!("\nA lone server with TLS and SASL:");
     cases.iter().zip(medians).for_each(|((name, ..), median)| println!("{name}: {median:.2} ms"));
 }
 
@@ -132,12 +143,14 @@ fn locks(scene: &Scene, nodes: &Nodes) {
         create_all(nodes, (0..count).map(|n| (path(n), vec![b'x'; 100], CreateMode::Persistent)));
         report(scene, &format!("list, {count} unrelated nodes"), &format!("list /other{count}"));
     }
-    let breaks = [(); 20].map(|()| {
-        let _holder = scene.hold("");
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        milliseconds(&mut scene.zklock("break $LOCK"))
-    });
-    println!("break: {:.1} ms", percentile(&breaks, 50));
+    for (count, rounds) in [(1, 20), (200, 3)] {
+        let time_break = |_| {
+            let holders: Vec<_> = (0..count).map(|_| scene.hold("--shared")).collect();
+            await_quiet(holders.iter().map(|holder| &holder.process));
+            milliseconds(&mut scene.zklock("break $LOCK"))
+        };
+        println!("break, {count} holders: {:.1} ms", percentile(&Vec::from_iter((0..rounds).map(time_break)), 50));
+    }
 }
 
 fn records(scene: &Scene, nodes: &Nodes) {
@@ -151,6 +164,13 @@ fn records(scene: &Scene, nodes: &Nodes) {
         plant(&format!("/job{count}.runs"), count);
         report(scene, &format!("history, {count} records"), &format!("history /job{count}"));
         report(scene, &format!("check, {count} records"), &format!("check /job{count} --max-age 1h"));
+        let forget = side_by_side(20, 1, |_, key| scene.zklock(&format!("forget /job{count} {key}")))[0];
+        println!("forget, {count} records: {forget:.1} ms");
+        let in_a_new_slot = side_by_side(20, 1, |_, _| {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            scene.zklock(&format!("run -p /job{count} --once-per 100ms /bin/true"))
+        });
+        println!("once-per, runs beside {count} records: {:.1} ms", in_a_new_slot[0]);
     }
     (0..200).for_each(|job| plant(&format!("/jobs/{job}.runs"), 100));
     report(scene, "metrics, 200 jobs of 100 records", "metrics /jobs");

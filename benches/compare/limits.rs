@@ -14,9 +14,10 @@ pub fn limits(stage: &Stage) {
     holders(&stage.zookeeper, "40s", &[1000, 4000]);
     // Ten times the heartbeats, since one machine cannot run ten times the processes.
     holders(&stage.zookeeper, "4s", &[500, 1000, 1500, 2000, 3000, 4000]);
-    for mode in ["--exclusive", "--limit 50"] {
+    for mode in ["--exclusive", "--limit 50", "--shared"] {
         burst_of_waiters(&stage.zookeeper, mode, 4000);
     }
+    burst_of_firings(&stage.zookeeper, 4000);
     long_queue(stage);
 }
 
@@ -92,6 +93,13 @@ fn burst_of_waiters(server: &Server, mode: &str, count: usize) {
     let (served, drained) = (scene.read("served").len(), start.elapsed() - queued);
     println!("{count} waiters at once, {mode}: queued in {queued:.1?}, {served} served in {drained:.1?}");
     print_complaints(waiters);
+}
+
+fn burst_of_firings(server: &Server, count: usize) {
+    let (scene, start) = (Scene::on(server.address()), Instant::now());
+    let hosts: Vec<_> = (0..count).map(|_| scene.run("--once-per month", "echo >>ran").start()).collect();
+    print_complaints(hosts);
+    println!("{count} firings of one --once-per job: {} ran, in {:.1?}", scene.read("ran").len(), start.elapsed());
 }
 
 /// Plain nodes stand in for waiters: the length of the listing is what counts.

@@ -33,7 +33,8 @@ pub fn side_by_side(rounds: usize, count: usize, mut command: impl FnMut(usize, 
 }
 
 /// Waits until the contenders have gone quiet, which they do once they are queued.
-pub fn await_quiet(contenders: &[Running]) {
+pub fn await_quiet<'a>(contenders: impl IntoIterator<Item = &'a Running>) {
+    let contenders: Vec<_> = contenders.into_iter().collect();
     let used = || contenders.iter().map(|contender| cpu_time(contender.pid())).sum::<Duration>();
     loop {
         let before = used();

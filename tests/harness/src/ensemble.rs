@@ -13,23 +13,28 @@ pub struct Ensemble {
 impl Ensemble {
     /// With links that can be cut.
     pub fn start(config: Config) -> Self {
-        Self::build(config, true)
+        Self::build(|_| config.clone(), true)
     }
 
     /// With direct links, for timing.
     pub fn start_direct(config: Config) -> Self {
-        Self::build(config, false)
+        Self::start_direct_each(|_| config.clone())
     }
 
-    fn build(config: Config, proxied: bool) -> Self {
-        // On a busy machine a new leader opens its port late, and an election that fails on that costs `initLimit`.
-        let config = config.java_option("-Dzookeeper.leaderConnectDelayDuringRetryMs=500");
+    /// The same, with a configuration for each index in `servers`.
+    pub fn start_direct_each(config_of: impl Fn(usize) -> Config) -> Self {
+        Self::build(config_of, false)
+    }
+
+    fn build(config_of: impl Fn(usize) -> Config, proxied: bool) -> Self {
         let ports: Vec<_> = (0..SIZE).map(|_| [free_port(), free_port()]).collect();
         let mut ensemble = Self { servers: vec![], links: vec![] };
         for from in 0..SIZE {
-            let mut own = Config { id: Some(from + 1), ..config.clone() };
+            // On a busy machine a new leader opens its port late, and an election that fails on that costs `initLimit`.
+            let config = config_of(from).java_option("-Dzookeeper.leaderConnectDelayDuringRetryMs=500");
+            let mut own = Config { id: Some(from + 1), ..config };
             // The usual limits, but with time for a cold JVM to join however short the tick.
-            own.lines.insert(0, format!("initLimit={}\nsyncLimit=5", (10_000 / config.tick_ms).max(10)));
+            own.lines.insert(0, format!("initLimit={}\nsyncLimit=5", (10_000 / own.tick_ms).max(10)));
             for (to, ports) in ports.iter().enumerate() {
                 let [quorum, election] = ports.map(|port| {
                     if from == to || !proxied {
