@@ -10,6 +10,9 @@ use super::{Layout, Mode, Owner, Place, inspect, queue};
 use crate::exit::Status;
 use crate::zk::{self, Listing, Session, SessionId, path};
 
+/// The default `jute.maxbuffer`. zklock reads replies of any size.
+const LARGEST_FOR_JAVA: usize = (1 << 20) - 1;
+
 #[derive(Default)]
 pub struct Judge {
     /// Nodes named like contenders that turned out to be none.
@@ -61,6 +64,7 @@ impl Judge {
     ) -> Result<Ruling> {
         if std::mem::replace(&mut self.found_by, session.id()) != session.id() {
             self.bystanders.clear();
+            places.iter().zip(listings).for_each(|(place, (names, _))| self.warn_if_too_long(place.dir(), names));
         }
         self.vigil = None;
         let queues = places.iter().zip(&us.nodes).zip(listings);
@@ -155,6 +159,14 @@ impl Judge {
             there.push(entry.clone());
         }
         Ok(there)
+    }
+
+    fn warn_if_too_long(&mut self, dir: &str, names: &[String]) {
+        if names.iter().map(|name| size_of::<u32>() + name.len()).sum::<usize>() > LARGEST_FOR_JAVA {
+            self.warn_once(format!(
+                "the queue in {dir} has passed 1 MiB, so Java clients cannot list or lock it without a larger jute.maxbuffer"
+            ));
+        }
     }
 
     fn warn_of_layout(&mut self, path: &str, theirs: Layout) {

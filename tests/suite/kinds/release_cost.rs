@@ -1,6 +1,6 @@
 //! A release wakes only those it concerns, however long the queue.
 
-use harness::{Op, Proxy, Scene, Server, eventually};
+use harness::{Launch, Op, Proxy, Scene, Server, eventually};
 use zookeeper_client::CreateMode;
 
 use super::stage::Stage;
@@ -78,6 +78,24 @@ fn a_waiter_that_reconnects_does_not_list_and_is_still_woken() {
         holder.release();
         waiter.await_start();
     }
+}
+
+#[test]
+fn a_queue_too_long_for_java_is_named_and_still_served() {
+    let scene = Scene::default();
+    let holder = scene.hold("");
+    let lengthen = || {
+        let name = format!("{}/{}-lock-", scene.path, "x".repeat(100_000));
+        scene.nodes().create(&name, b"", CreateMode::EphemeralSequential)
+    };
+    let mut others = Vec::from([(); 10].map(|()| lengthen()));
+    scene.run("-n", "true").finish().exits(1).quietly();
+    others.push(lengthen());
+    let waiter = scene.run("", "true").start();
+    eventually("it has queued", || waiter.stderr_so_far().contains("jute.maxbuffer"));
+    others.iter().for_each(|node| scene.nodes().delete(node));
+    holder.release();
+    waiter.finish().refuses(0, "1 MiB");
 }
 
 #[test]
