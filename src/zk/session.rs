@@ -1,5 +1,6 @@
 //! A session behind blocking calls. Reconnecting and heartbeats go on inside whichever call waits.
 
+mod retry;
 mod upkeep;
 
 use std::fmt;
@@ -22,9 +23,6 @@ use crate::lease::{LONGER_SESSION, Lease, Pace};
 
 /// Enough to send a request, and for a nearby server to answer.
 const LAST_CHANCE: Duration = Duration::from_millis(50);
-
-/// A server that can be reached, and ends this many tries in a row, will not take the next.
-const MOST_SETBACKS: u32 = 20;
 
 /// Unique in an ensemble's life, and the `ephemeralOwner` of the session's nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -91,13 +89,6 @@ impl Session {
         session
     }
 
-    /// Gives this session up, and starts to open another.
-    fn renew(&mut self) {
-        step!("opening a new session");
-        self.set_link(Link::Dialling(Dial::new(self.settings.clone(), Moment::now(), None)));
-        (self.granted, self.down_since, self.closing) = (None, Some(Moment::now()), false);
-    }
-
     /// Makes every call return `Interrupted` when one of these is readable.
     pub fn interrupt_on(&mut self, descriptors: &[BorrowedFd]) -> std::io::Result<()> {
         let register = |fd: &BorrowedFd| Async::new_nonblocking(fd.try_clone_to_owned()?);
@@ -160,32 +151,6 @@ impl Session {
 
     pub fn wait_all<T>(&mut self, replies: Vec<Reply<T>>) -> Result<Vec<T>> {
         replies.into_iter().map(|reply| self.wait(reply)).collect()
-    }
-
-    /// Repeats `work` until it gets through without a break, in a new session if need be.
-    pub fn retry<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        let mut setbacks = 0;
-        loop {
-            match self.connect(Moment::NEVER).and_then(|_| work(self)) {
-                Err(error @ (Error::Disconnected | Error::Expired)) => self.recover(&error, &mut setbacks)?,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    /// Gets ready to repeat a step after `Disconnected` or `Expired`. The caller counts those since it last got through.
-    pub fn recover(&mut self, error: &Error, setbacks: &mut u32) -> Result<()> {
-        *setbacks += 1;
-        match (error, *setbacks < MOST_SETBACKS) {
-            (Error::Expired, true) => self.renew(),
-            (Error::Expired, false) => return Err(Error::sessions_are_local()),
-            (_, true) => {}
-            (_, false) => {
-                let causes = "as a server does if it is overloaded, or the request is larger than its jute.maxbuffer";
-                return Err(Error::Unavailable(format!("ZooKeeper dropped a request {MOST_SETBACKS} times, {causes}")));
-            }
-        }
-        Ok(())
     }
 
     /// Waits until a watched node may have changed, which gives true, or until the lease is extended
