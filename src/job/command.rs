@@ -72,12 +72,16 @@ impl Command {
 
 /// Whether it is a script whose `#!` names no file, as when it has CRLF line ends.
 fn lacks_interpreter(program: &Path) -> bool {
-    // Linux reads no more than this.
+    // Linux reads 256 bytes. A name that is cut off there is left to execvp.
     let mut start = [0; 256];
     let is_read = program.is_file() && File::open(program).and_then(|mut file| file.read(&mut start)).is_ok();
-    let Some(line) = start.strip_prefix(b"#!").filter(|_| is_read) else { return false };
-    let line = line.split(|byte| b"\n\0".contains(byte)).next().unwrap_or_default();
-    let interpreter = line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty());
+    let Some(rest) = start.strip_prefix(b"#!").filter(|_| is_read) else { return false };
+    let mut words =
+        rest.split_inclusive(|byte| b" \t\n\0".contains(byte)).skip_while(|word| matches!(word, [b' ' | b'\t']));
+    let interpreter = words.next().and_then(|word| match word {
+        [name @ .., b' ' | b'\t' | b'\n' | 0] if !name.is_empty() => Some(name),
+        _ => None,
+    });
     interpreter.is_some_and(|name| matches!(Path::new(OsStr::from_bytes(name)).try_exists(), Ok(false)))
 }
 

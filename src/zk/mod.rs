@@ -14,5 +14,5 @@ mod settings;
 pub use error::{Error, Result, unless_overtaken};
 pub use parents::Ancestry;
 pub use request::{Access, Kind, Listing, Node, Op, Reply, Stat, names, time_of};
-pub use session::{Session, SessionId};
+pub use session::{Session, SessionId, Setbacks};
 pub use settings::{Credentials, Settings, Tls};

@@ -15,6 +15,7 @@ use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use zookeeper_client::Client;
 
+pub use self::retry::Setbacks;
 use super::connection::{Connection, Watches};
 use super::dial::Dial;
 use super::{Error, Reply, Result, Settings};

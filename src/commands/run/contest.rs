@@ -15,7 +15,7 @@ use crate::lease::Pace;
 use crate::lock::{Blocked, HELD_VARIABLE, Hold, Mode, Nesting, Owner, Place, Ticket, Turn};
 use crate::report::waiting::WaitingLine;
 use crate::schedule::{Claim, Firing, Outcome, Verdict};
-use crate::zk::{self, Session, SessionId};
+use crate::zk::{self, Session, SessionId, Setbacks};
 
 pub enum Waited {
     /// With the job's variables.
@@ -39,7 +39,7 @@ pub struct Contest<'a> {
     /// The sessions for which each of these was last done.
     bequeathed: SessionId,
     looked_for_cycle: SessionId,
-    setbacks: u32,
+    setbacks: Setbacks,
 
     obstacle: Option<Obstacle>,
     line: WaitingLine,
@@ -58,7 +58,7 @@ impl<'a> Contest<'a> {
             ticket: None,
             bequeathed: SessionId::default(),
             looked_for_cycle: SessionId::default(),
-            setbacks: 0,
+            setbacks: Setbacks::default(),
             obstacle: None,
             line: WaitingLine::new(),
             slot_ends,
@@ -106,7 +106,7 @@ impl<'a> Contest<'a> {
         if let Some(waited) = self.advance(session, job)? {
             return Ok(Some(waited));
         }
-        self.setbacks = 0;
+        self.setbacks = Setbacks::default();
         if self.gives_up.has_passed() {
             let state = std::io::stderr().is_terminal().then(|| self.describe_obstacle(session)).transpose()?;
             return Ok(Some(self.give_up(state)));

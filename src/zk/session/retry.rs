@@ -8,22 +8,34 @@ use crate::zk::{Error, Result};
 /// A server that can be reached, and ends this many tries in a row, will not take the next.
 const MOST_SETBACKS: u32 = 20;
 
+/// How often a step was cut short since it last got through.
+#[derive(Default)]
+pub struct Setbacks {
+    breaks: u32,
+    expiries: u32,
+}
+
 impl Session {
     /// Repeats `work` until it gets through without a break, in a new session if need be.
     pub fn retry<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        let mut setbacks = 0;
+        let mut setbacks = Setbacks::default();
         loop {
             match self.connect(Moment::NEVER).and_then(|_| work(self)) {
                 Err(error @ (Error::Disconnected | Error::Expired)) => self.recover(&error, &mut setbacks)?,
                 outcome => return outcome,
             }
+            // With a deadline, as for a run's record, all the time is used.
+            if self.deadline != Moment::NEVER {
+                setbacks = Setbacks::default();
+            }
         }
     }
 
-    /// Gets ready to repeat a step after `Disconnected` or `Expired`. The caller counts those since it last got through.
-    pub fn recover(&mut self, error: &Error, setbacks: &mut u32) -> Result<()> {
-        *setbacks += 1;
-        match (error, *setbacks < MOST_SETBACKS) {
+    /// Gets ready to repeat a step after `Disconnected` or `Expired`.
+    pub fn recover(&mut self, error: &Error, setbacks: &mut Setbacks) -> Result<()> {
+        let count = if *error == Error::Expired { &mut setbacks.expiries } else { &mut setbacks.breaks };
+        *count += 1;
+        match (error, *count < MOST_SETBACKS) {
             (Error::Expired, true) => self.renew(),
             (Error::Expired, false) => return Err(Error::sessions_are_local()),
             (_, true) => {}

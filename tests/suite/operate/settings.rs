@@ -78,6 +78,19 @@ fn the_users_file_goes_over_the_systems_file_key_by_key() {
 }
 
 #[test]
+#[ignore = "needs root, to run as another user"]
+fn another_users_closed_settings_are_passed_over() {
+    for closed in ["home", "home/.config"] {
+        let scene = Scene::default();
+        scene.write("home/.config/zklock/config.toml", "faulty");
+        let prepare =
+            format!("chmod 755 . home; chmod 700 {closed}; export HOME=$PWD/home; unset XDG_CONFIG_HOME ZKLOCK_CONFIG");
+        let list = "setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/7 list $LOCK";
+        scene.shell(&format!("{prepare}; {list} 7<'{}'", harness::binary().display())).finish().exits(0).quietly();
+    }
+}
+
+#[test]
 fn a_faulty_file_is_an_error_even_when_the_servers_are_given() {
     let scene = Scene::default();
     let cases: [(&[u8], _); 7] = [

@@ -72,7 +72,9 @@ fn a_missing_interpreter_is_named_before_a_slot_is_claimed() {
     }
     assert!(!scene.nodes().exists(scene.root()));
     run("#! \t/bin/sh -e\necho ran\n").exits(0).printing("ran\n");
-    run("#!\necho ran\n").exits(0);
+    for script in ["#!\ntrue\n".into(), format!("#!{}\ntrue\n", "/long".repeat(60))] {
+        run(&script).exits(0);
+    }
 }
 
 #[test]

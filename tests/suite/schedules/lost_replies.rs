@@ -26,6 +26,14 @@ fn a_lost_reply_to_any_write_neither_doubles_nor_drops_the_run() {
 }
 
 #[test]
+fn a_success_is_recorded_through_more_breaks_than_a_wait_would_bear() {
+    let (fleet, proxy, through) = fleet_and_proxy();
+    (0..22).for_each(|_| proxy.drop_reply_to(Op::Multi, "succeeded"));
+    fleet.run_at(0.0, &format!("{through} --once k --connect-timeout 1m"), WORK).finish().exits(0).quietly();
+    assert_eq!((proxy.faults_sprung(), fleet.outcomes()), (22, vec!["succeeded".into()]));
+}
+
+#[test]
 fn a_lost_reply_to_a_takeover_uses_one_attempt() {
     let (fleet, proxy, through) = fleet_and_proxy();
     fleet.fire("--attempts 2", "exit 1").finish().exits(1);
