@@ -115,7 +115,11 @@ fn long_queue(stage: &Stage) {
         };
         create_all(scene.nodes(), (std::mem::replace(&mut queued, count)..count).flat_map(nodes_of));
         let bytes: usize = scene.nodes().children(&scene.path).iter().map(|name| 4 + name.len()).sum();
-        let busy = side_by_side(20, 1, |_, _| scene.zklock("run -n -E 0 -p $LOCK false"))[0];
+        let busy = side_by_side(20, 1, |_, _| {
+            let mut run = scene.zklock("run -n -E 0 -p $LOCK false");
+            run.stderr(std::process::Stdio::null());
+            run
+        })[0];
         let mut java = scene.command("java");
         java.args(["-cp", &class_path(), "org.apache.zookeeper.ZooKeeperMain", "-server", &server.address()]);
         let java_can_list = java.args(["ls", &scene.path]).finish().stdout.contains("-lock-");

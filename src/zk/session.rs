@@ -51,6 +51,7 @@ pub struct Session {
     granted: Option<(SessionId, Lease)>,
     /// Since when ZooKeeper has not answered.
     down_since: Option<Moment>,
+    last_answer: Moment,
     last_redial: Option<Moment>,
     /// A call has run into the deadline, and nothing was answered since.
     has_timed_out: bool,
@@ -76,6 +77,7 @@ impl Session {
             breaks: 0,
             granted: None,
             down_since: Some(now),
+            last_answer: now,
             last_redial: None,
             has_timed_out: false,
             pace: None,
@@ -144,7 +146,7 @@ impl Session {
         };
         match &answer {
             Err(error @ (Error::Disconnected | Error::Expired)) if reply.connection == self.breaks => self.fail(error),
-            Ok(_) => (self.down_since, self.has_timed_out) = (None, false),
+            Ok(_) => (self.down_since, self.has_timed_out, self.last_answer) = (None, false, Moment::now()),
             Err(_) => {}
         }
         answer

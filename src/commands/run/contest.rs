@@ -80,7 +80,11 @@ impl<'a> Contest<'a> {
             match step.as_ref().map_err(|error| error.downcast_ref()) {
                 Ok(None) | Err(Some(zk::Error::Interrupted)) => {}
                 Err(Some(error @ (zk::Error::Disconnected | zk::Error::Expired))) => {
-                    session.recover(error, &mut self.setbacks)?
+                    session.recover(error, &mut self.setbacks)?;
+                    // Once our requests have got through, we wait for as long as ZooKeeper can be reached.
+                    if self.obstacle.is_some() {
+                        self.setbacks = Setbacks::default();
+                    }
                 }
                 Err(Some(zk::Error::Unavailable(_))) if self.obstacle.is_some() && self.gives_up.has_passed() => {
                     return Ok(self.give_up(None));
@@ -106,7 +110,6 @@ impl<'a> Contest<'a> {
         if let Some(waited) = self.advance(session, job)? {
             return Ok(Some(waited));
         }
-        self.setbacks = Setbacks::default();
         if self.gives_up.has_passed() {
             let state = std::io::stderr().is_terminal().then(|| self.describe_obstacle(session)).transpose()?;
             return Ok(Some(self.give_up(state)));

@@ -8,7 +8,7 @@ use crate::zk::{Error, Result};
 /// A server that can be reached, and ends this many tries in a row, will not take the next.
 const MOST_SETBACKS: u32 = 20;
 
-/// How often a step was cut short since it last got through.
+/// How often a step was cut short.
 #[derive(Default)]
 pub struct Setbacks {
     breaks: u32,

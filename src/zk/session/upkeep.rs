@@ -55,8 +55,9 @@ impl Session {
             self.beat = Some((now, self.heartbeat()));
             return None;
         };
-        // A server that takes longer may be cut off, and another may not be.
-        let overdue_at = *sent + (lease.timeout() / 5).min(Duration::from_secs(4));
+        // A server that takes longer may be cut off, and another may not be. Replies come in order, so one that
+        // still answers earlier requests is only busy, and reconnecting would have it do them all again.
+        let overdue_at = self.last_answer.max(*sent) + (lease.timeout() / 5).min(Duration::from_secs(4));
         match reply.poll(cx) {
             Poll::Pending if now < overdue_at => return Some(overdue_at),
             Poll::Pending => self.fail(&Error::Disconnected),

@@ -46,6 +46,7 @@ struct State {
     silent: bool,
     closed: bool,
     delay: Duration,
+    gap: Duration,
     replacement: Option<[String; 2]>,
     traps: Vec<(Op, String, Fault)>,
     sprung: usize,
@@ -122,6 +123,11 @@ impl Proxy {
 
     pub fn set_round_trip(&self, round_trip: Duration) {
         self.shared.state().delay = round_trip / 2;
+    }
+
+    /// Passes on only one message in each direction in this time, as a swamped server does.
+    pub fn set_gap(&self, gap: Duration) {
+        self.shared.state().gap = gap;
     }
 
     /// Replaces text in each connection's first message with other text of the same length.
@@ -214,7 +220,8 @@ fn pump(shared: &Shared, mut from: &TcpStream, mut to: &TcpStream, framed: bool,
     std::thread::scope(|scope| {
         scope.spawn(move || {
             for (at, bytes) in due {
-                std::thread::sleep(at.saturating_duration_since(Instant::now()));
+                let gap = shared.state().gap;
+                std::thread::sleep(at.saturating_duration_since(Instant::now()).max(gap));
                 shared.await_open_link();
                 let _ = to.write_all(&bytes);
             }

@@ -138,3 +138,29 @@ fn a_run_whose_writes_are_too_slow_for_a_lease_gives_way() {
     waiter.process.finish().refuses(69, "too slow");
     scene.run("", "true").finish().exits(0);
 }
+
+/// A heartbeat is answered only after the watches that were asked for before it.
+#[test]
+fn a_waiter_gets_its_watches_set_on_a_swamped_server() {
+    let (scene, link, via) = scene_with_link();
+    let holders = [(); 20].map(|()| scene.hold("--limit 20"));
+    link.set_gap(Duration::from_millis(100));
+    let waiter = scene.contend(&format!("-v --limit 20 --session-timeout 4s {via}"));
+    await_step(&waiter.process, "waiting for", 1);
+    link.set_gap(Duration::ZERO);
+    holders.into_iter().for_each(|holder| drop(holder.release()));
+    waiter.await_start();
+}
+
+#[test]
+fn a_waiter_keeps_its_place_through_any_number_of_breaks() {
+    let (scene, link, via) = scene_with_link();
+    let (holder, waiter) = (scene.hold(""), scene.contend(&format!("-v {via}")));
+    await_step(&waiter.process, "waiting for", 1);
+    (0..22).for_each(|_| link.drop_reply_to(Op::GetData, &scene.path));
+    link.cut();
+    await_step(&waiter.process, "waiting for", 2);
+    holder.release();
+    waiter.await_start();
+    assert_eq!(link.faults_sprung(), 22);
+}
