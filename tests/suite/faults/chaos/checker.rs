@@ -66,7 +66,7 @@ struct Ledger {
     acquisitions: BTreeMap<&'static str, u64>,
     statuses: BTreeMap<String, u64>,
     margins: Vec<Duration>,
-    longest_wait: Duration,
+    longest_waits: BTreeMap<&'static str, Duration>,
 }
 
 impl Ledger {
@@ -118,7 +118,8 @@ impl Checker {
         ledger.jobs.retain(|other| other.probe.is_alive() || other.is_cut_off.load(Relaxed));
         ledger.jobs.push(job.clone());
         *ledger.acquisitions.entry(job.kind).or_default() += 1;
-        ledger.longest_wait = ledger.longest_wait.max(launched.elapsed());
+        let longest = ledger.longest_waits.entry(job.kind).or_default();
+        *longest = launched.elapsed().max(*longest);
     }
 
     pub fn count_status(&self, status: ExitStatus) {
@@ -167,7 +168,7 @@ impl fmt::Display for Checker {
         use Finding::*;
         let ledger = self.ledger();
         writeln!(f, "{} acquisitions: {:?}", ledger.acquisitions.values().sum::<u64>(), ledger.acquisitions)?;
-        writeln!(f, "exit statuses: {:?}; longest wait {:.1?}", ledger.statuses, ledger.longest_wait)?;
+        writeln!(f, "exit statuses: {:?}; longest waits: {:.1?}", ledger.statuses, ledger.longest_waits)?;
         if let Some(smallest) = ledger.margins.iter().min() {
             writeln!(f, "smallest margin in {} takeovers by expiry: {smallest:.0?}", ledger.margins.len())?;
         }
