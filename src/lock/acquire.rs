@@ -33,6 +33,11 @@ impl Ticket {
         &self.places
     }
 
+    /// Has the next `advance` list the queues, so that what it says of those ahead is current.
+    pub fn refresh(&mut self) {
+        self.judge.forget();
+    }
+
     /// Joins the queues if need be, and sees whose turn it is. It may be called again after any error.
     pub fn advance(&mut self, session: &mut Session) -> Result<Turn> {
         if let Some(blocked) = self.judge.recall(session)? {

@@ -101,14 +101,14 @@ impl Judge {
         let mut there: Vec<_> = vigil.names.iter().filter_map(|name| Entry::parse(name)).collect();
         if vigil.breaks == session.breaks() {
             there.retain(|entry| session.is_watching(&path::join(vigil.place.dir(), entry.name)));
-            // Then the caller wants news.
-            if there.len() == vigil.names.len() {
-                return Ok(None);
-            }
         } else {
             there = self.watch(session, &vigil.place, &there)?;
         }
         Ok(self.keep_vigil(session, &vigil.place, &there, vigil.blocked))
+    }
+
+    pub fn forget(&mut self) {
+        self.vigil = None;
     }
 
     /// None if those that are there leave room for us.

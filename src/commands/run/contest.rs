@@ -146,6 +146,9 @@ impl<'a> Contest<'a> {
                 return Ok(self.cycle_through(&rival.locks, &locks).map(|cycle| self.give_up(Some(cycle))));
             }
         }
+        if self.line.due.min(self.gives_up).has_passed() {
+            ticket.refresh();
+        }
         match ticket.advance(session)? {
             // As when we were suspended in the queue: the next slot's run is due, not this one.
             Turn::Mine(_) if self.obstacle.is_some() && self.slot_ends.has_passed() => {

@@ -55,6 +55,9 @@ fn a_semaphores_waiter_lists_at_most_three_times() {
     let mut holders: Vec<_> = (0..LIMIT).map(|_| scene.hold(&mode)).collect();
     let others: Vec<_> = (0..2 * LIMIT).map(|_| scene.block(&mode)).collect();
     let last = scene.block(&format!("{mode} -z {}", proxy.address()));
+    // Nor does a wake-up with no news cost a listing.
+    last.process.signal(harness::Signal::SIGWINCH);
+    eventually("it has looked again", || last.process.stderr_so_far().matches("waiting for /").count() > 1);
     for next in others.into_iter().chain([last]) {
         assert!(!next.has_started());
         holders.pop().unwrap().release();
