@@ -1,7 +1,9 @@
 //! What zklock's black-box tests stand on. It shares no code with zklock.
 
+mod cgroup;
 mod ensemble;
 mod nodes;
+mod preload;
 mod process;
 mod proxy;
 mod scene;
@@ -10,9 +12,11 @@ mod server;
 
 use std::time::{Duration, Instant};
 
+pub use cgroup::CpuLimit;
 pub use ensemble::Ensemble;
 pub use nix::sys::signal::Signal;
 pub use nodes::Nodes;
+pub use preload::build_preload;
 pub use process::{Launch, Outcome, Running, children_of, cpu_time, is_alive, send};
 pub use proxy::{Op, Proxy, Request};
 pub use scene::{ALONE, Holder, STUBBORN, Scene, binary};

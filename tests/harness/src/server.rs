@@ -4,14 +4,14 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::{Nodes, Signal, eventually, free_port, scratch_dir};
+use crate::{Nodes, Signal, build_preload, eventually, free_port, scratch_dir};
 
 /// ZooKeeper's jars: Debian's, unless `ZOOKEEPER_CLASSPATH` names another release.
 pub fn class_path() -> String {
@@ -28,6 +28,8 @@ pub struct Config {
     pub tick_ms: u32,
     /// Whether writes wait for the disk.
     pub durable: bool,
+    /// Whether [`Server::set_sync_time`] can slow the disk. It implies `durable`.
+    pub has_slow_disk: bool,
     /// More lines for zoo.cfg; a later line overrides an earlier one.
     pub lines: Vec<String>,
     pub java_options: Vec<String>,
@@ -37,7 +39,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { tick_ms: 200, durable: false, lines: vec![], java_options: vec![], id: None }
+        Self { tick_ms: 200, durable: false, has_slow_disk: false, lines: vec![], java_options: vec![], id: None }
     }
 }
 
@@ -86,7 +88,7 @@ impl Server {
              admin.enableServer=false\n4lw.commands.whitelist=*\nmaxClientCnxns=0\n{}\n",
             dir.path().display(),
             config.tick_ms,
-            if config.durable { "yes" } else { "no" },
+            if config.durable || config.has_slow_disk { "yes" } else { "no" },
             config.lines.join("\n"),
         );
         fs::write(dir.path().join("zoo.cfg"), settings).unwrap();
@@ -103,6 +105,11 @@ impl Server {
         java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx1g"]);
         java.args(&self.config.java_options).args(["-cp", &class_path()]);
         java.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain").arg(self.dir.path().join("zoo.cfg"));
+        if self.config.has_slow_disk {
+            static LIBRARY: LazyLock<PathBuf> =
+                LazyLock::new(|| build_preload(&scratch_dir().keep(), include_str!("slow_disk.c")));
+            java.env("LD_PRELOAD", &*LIBRARY).env("SYNC_DELAY_FILE", self.dir.path().join("sync-delay"));
+        }
         java.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         let earlier = self.process.lock().unwrap().replace(spawn_mortal(java));
         assert!(earlier.is_none(), "the server was already running");
@@ -114,6 +121,12 @@ impl Server {
             assert!(ended.is_none(), "ZooKeeper ended: {:?}", fs::read_to_string(self.dir.path().join("log")));
             self.ask("srvr").contains("Mode: ")
         });
+    }
+
+    /// Makes each of the server's syncs take this long, from now on.
+    pub fn set_sync_time(&self, time: Duration) {
+        assert!(self.config.has_slow_disk, "the server needs `has_slow_disk`");
+        fs::write(self.dir.path().join("sync-delay"), time.as_millis().to_string()).unwrap();
     }
 
     pub fn kill(&self) {
