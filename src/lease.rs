@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Moment;
 
-/// Below this, the proof takes up so much of a session that no job could start.
+/// The shortest usable session. Below this, the proof takes up so much of it that no job could start.
 pub const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The cure for a lease that cannot be kept. By default, zklock already asks for all that a server grants.
@@ -59,7 +59,7 @@ impl Lease {
         self.timeout
     }
 
-    /// Each server grants a timeout anew, and the leader may go by any of them.
+    /// Notes the timeout that a reconnection was granted. The leader may go by any of them, so the least counts.
     pub fn regrant(&mut self, granted: Duration) {
         self.timeout = self.timeout.min(granted);
     }
@@ -80,13 +80,13 @@ impl Lease {
         self.proven + self.timeout
     }
 
-    /// Leaves a twentieth of the timeout for the tree to die, and at most an eighth for TERM.
+    /// Returns the cutoff. It leaves a twentieth of the timeout for the tree to die, and at most an eighth for TERM.
     pub fn cutoff(&self, kill_after: Duration) -> Cutoff {
         let kill_at = self.deadline() - self.timeout / 20;
         Cutoff { term_at: kill_at - kill_after.min(self.timeout / 8), kill_at }
     }
 
-    /// Whether a job started now could expect the next proof before its cutoff.
+    /// Tells whether a job started now could expect the next proof before its cutoff.
     pub fn is_fresh(&self, now: Moment) -> bool {
         now + self.timeout / 4 <= self.cutoff(Duration::MAX).term_at
     }

@@ -2,8 +2,6 @@
 //! the caller left them, and the job must inherit both. So this is a C `main`.
 #![no_main]
 
-use std::ffi::{c_char, c_int};
-
 // Loading libgcc_s for the unwinder would take 3% of a whole run.
 #[cfg(target_env = "gnu")]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
@@ -11,8 +9,7 @@ unsafe extern "C" {}
 
 // SAFETY: `no_main` leaves the symbol to us.
 #[unsafe(no_mangle)]
-extern "C" fn main(argc: c_int, argv: *const *mut c_char) -> c_int {
-    // SAFETY: these are the C runtime's own arguments, and no thread exists yet.
-    unsafe { zklock::sys::start_up(argc, argv) };
+extern "C" fn main() -> std::ffi::c_int {
+    zklock::sys::start_up();
     zklock::main()
 }

@@ -8,7 +8,7 @@ use std::fs::File;
 
 use nix::unistd::Pid;
 
-use super::guard;
+use super::GUARD_NAME;
 use crate::sys::proc::{self, Process};
 
 pub struct EnclosingJob {
@@ -20,9 +20,9 @@ pub struct EnclosingJob {
 }
 
 impl EnclosingJob {
-    /// Innermost first.
+    /// Finds the enclosing jobs, innermost first.
     pub fn all() -> Vec<Self> {
-        let guards = proc::ancestors().filter(|process| process.name.as_bytes() == guard::NAME.to_bytes());
+        let guards = proc::ancestors().filter(|process| process.name.as_bytes() == GUARD_NAME.to_bytes());
         let job_of = |guard: Process| {
             // Each mount of /proc has files of its own, so a flock must be taken in the guard's.
             let seen_here = format!("/proc/{}", guard.pid);
@@ -33,7 +33,7 @@ impl EnclosingJob {
         guards.filter_map(job_of).collect()
     }
 
-    /// Makes the job last until we leave it or end. False if it has already ended.
+    /// Makes the job last until we leave it or end. Returns false if it has already ended.
     pub fn join(&self) -> bool {
         let is_guarded = || proc::ancestors().any(|process| process.pid == self.guard && !process.is_exiting);
         self.directory.try_lock_shared().is_ok() && is_guarded()
@@ -44,8 +44,8 @@ impl EnclosingJob {
     }
 }
 
-/// For a guard: keeps runs from joining its job for as long as it lives. False if one has joined.
-pub fn close_to_joiners() -> bool {
+/// Keeps nested runs from joining the calling guard's job from now on. Returns false if one has joined.
+pub fn close_to_nested_runs() -> bool {
     let locked = File::open("/proc/self").ok().filter(|directory| directory.try_lock().is_ok());
     locked.map(std::mem::forget).is_some()
 }

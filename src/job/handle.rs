@@ -10,9 +10,10 @@ use nix::sys::wait::waitpid;
 use nix::unistd::{self, Pid};
 
 use super::enclosing::EnclosingJob;
-use super::message::{Channel, Ending, Environment, Order, Report, Stop, channel};
+use super::message::{Channel, Ending, Environment, FromGuard, Stop, ToGuard, channel};
 use super::signals::{Signals, await_readable};
 use super::{Command, Limits, guard, tree};
+use crate::clock::Moment;
 use crate::exit::Status;
 use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
@@ -23,8 +24,8 @@ pub struct Gone(());
 
 pub struct Job {
     signals: Signals,
-    channel: Channel<Order, Report>,
-    /// None once reaped.
+    channel: Channel<ToGuard, FromGuard>,
+    /// The guard's process, until it is reaped.
     guard: Option<Pid>,
     /// Children that the caller left us, such as the logger in `2> >(logger)`.
     not_ours: Vec<Pid>,
@@ -36,7 +37,7 @@ pub struct Job {
 
 impl Job {
     /// Forks the guard, so no thread may exist yet. If zklock dies, the guard kills the job and then
-    /// calls `clean_up` with what was last bequeathed.
+    /// calls `clean_up` with what `set_cleanup` was last given.
     pub fn prepare(command: &Command, limits: Limits, clean_up: impl FnOnce(&str)) -> Result<Self> {
         let not_ours = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
         let enclosing = EnclosingJob::all();
@@ -45,14 +46,14 @@ impl Job {
         let (callers_mask, outer_jobs) = (signals.callers_mask, &enclosing);
         let (ours, mut theirs) = channel()?;
         let be_guard = move || match guard::run(&mut theirs, command, limits, callers_mask) {
-            Ok(bequest) => {
+            Ok(cleanup) => {
                 close_standard_streams();
                 outer_jobs.iter().for_each(EnclosingJob::leave);
-                bequest.as_deref().map(clean_up);
+                cleanup.as_deref().map(clean_up);
                 Status::Success as i32
             }
             Err(error) => {
-                theirs.send(&Report::Failed(format!("cannot guard the job: {error}")));
+                theirs.send(&FromGuard::Failed(format!("cannot guard the job: {error}")));
                 Status::System as i32
             }
         };
@@ -60,69 +61,72 @@ impl Job {
         Ok(Self { signals, channel, guard: Some(guard), not_ours, enclosing, cutoff: None, ending: None })
     }
 
-    /// These become readable when `poll`, or `fatal_signal` before the start, has work to do.
+    /// Returns descriptors that become readable when `poll` or `fatal_signal` has work to do.
     pub fn events(&self) -> [BorrowedFd<'_>; 2] {
-        [self.signals.as_fd(), self.channel.as_fd()]
+        // A dead guard's channel is readable for ever, and is no news once the job has ended.
+        let signals = self.signals.descriptor.as_fd();
+        [signals, if self.ending.is_some() { signals } else { self.channel.socket.as_fd() }]
     }
 
-    pub fn bequeath(&self, bequest: String) {
-        self.channel.send(&Order::Bequeath(bequest));
+    pub fn set_cleanup(&self, cleanup: String) {
+        self.channel.send(&ToGuard::SetCleanup(cleanup));
     }
 
-    /// The identities of the zklock processes whose jobs we descend from, innermost first.
+    /// Returns the identities of the zklock processes whose jobs we descend from, innermost first.
     pub fn enclosing_wrappers(&self) -> Vec<String> {
         self.enclosing.iter().map(|outer| outer.wrapper_identity.clone()).collect()
     }
 
-    /// Makes that wrapper's job last as long as ours. False if it has already ended.
+    /// Makes that wrapper's job last as long as ours. Returns false if it has already ended.
     pub fn keep_enclosing_alive(&self, wrapper: &str) -> bool {
         self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && outer.join())
     }
 
-    /// Before the start: a signal that zklock should die of.
+    /// Returns a signal that zklock should die of. This is for before the job starts, and after it has ended.
     pub fn fatal_signal(&mut self) -> Result<Option<i32>> {
         while let Some(received) = self.signals.next() {
             if self.signals.is_fatal(received.signal) {
                 return Ok(Some(received.signal));
             }
-            self.wake_guard();
+            self.signal_guard(libc::SIGCONT);
         }
         match self.channel.receive() {
+            _ if self.ending.is_some() => Ok(None),
             None if !self.channel.is_closed => Ok(None),
-            Some(Report::Failed(why)) => Err(Status::System.because(why)),
+            Some(FromGuard::Failed(why)) => Err(Status::System.because(why)),
             _ => Err(Status::Lost.because("the guard was killed; the job did not run")),
         }
     }
 
     pub fn start(&mut self, environment: Environment, cutoff: Cutoff) {
         self.cutoff = Some(cutoff);
-        self.channel.send(&Order::Start(environment, cutoff));
+        self.channel.send(&ToGuard::Start(environment, cutoff));
     }
 
     pub fn extend(&mut self, cutoff: Cutoff) {
         if self.cutoff.replace(cutoff) != Some(cutoff) {
-            self.channel.send(&Order::Extend(cutoff));
+            self.channel.send(&ToGuard::Extend(cutoff));
         }
     }
 
     pub fn stop(&self, why: Stop) {
-        self.channel.send(&Order::Stop(why));
+        self.channel.send(&ToGuard::Stop(why));
     }
 
     /// Forwards signals and reads the guard's reports, without waiting.
     pub fn poll(&mut self) -> Option<Ending> {
         while let Some(received) = self.signals.next() {
             match received.signal {
-                libc::SIGCHLD => self.wake_guard(),
-                _ => self.channel.send(&Order::Signal(received)),
+                // It may mean that someone stopped the guard.
+                libc::SIGCHLD => self.signal_guard(libc::SIGCONT),
+                _ => self.channel.send(&ToGuard::Signal(received)),
             }
         }
         while let Some(report) = self.channel.receive() {
             match report {
-                Report::WaitingFor(names) => warn!("keeping the lock for what the job left running: {names}"),
-                Report::CannotKill(names) => warn_unkillable(&names),
-                Report::Ended(ending) => self.ending = Some(ending),
-                Report::Failed(why) => {
+                FromGuard::Warning(warning) => warn!("{warning}"),
+                FromGuard::Ended(ending) => self.ending = Some(ending),
+                FromGuard::Failed(why) => {
                     self.kill_descendants();
                     warn!("{why}");
                     self.ending = Some(Ending::Stopped(Stop::GuardFailed));
@@ -159,38 +163,25 @@ impl Job {
         self.signal_guard(libc::SIGKILL);
     }
 
-    /// SIGCHLD may mean that someone stopped the guard.
-    fn wake_guard(&self) {
-        self.signal_guard(libc::SIGCONT);
-    }
-
     fn signal_guard(&self, signal: i32) {
-        if let Some(guard) = self.guard {
-            let _ = sys::signal::send(guard, signal);
-        }
+        self.guard.map(|guard| sys::signal::send(guard, signal));
     }
 
-    /// Does the guard's work in its place. Its orphans are ours, since we are a subreaper too.
+    /// Kills the guard, and then the job in its place. Its orphans are ours, since we are a subreaper too.
     fn kill_descendants(&mut self) {
         self.signal_guard(libc::SIGKILL);
         self.guard.take().map(|guard| waitpid(guard, None));
-        let mut warned = false;
+        let (mut killer, now) = (tree::Killer::default(), Moment::now());
         loop {
             let mut children = proc::children(Pid::this());
             children.retain(|child| !self.not_ours.contains(child));
             if children.is_empty() {
                 return;
             }
-            // Reaping a process can leave us its children, so look again before concluding anything.
-            let all = children.len();
-            children.retain(|&child| matches!(reap(Some(child)), Reaped::NoneYet));
-            let reaped_none = children.len() == all;
-            let unkillable = tree::send_to_all(children, &[tree::Signal::KILL]);
-            if !unkillable.is_empty() && !std::mem::replace(&mut warned, true) {
-                warn_unkillable(&tree::names(unkillable));
-            }
-            if reaped_none {
-                await_readable(&[self.signals.as_fd()], 100u8);
+            // Reaping a process can leave us its children, so list them again before concluding anything.
+            if children.iter().filter(|&&child| !matches!(reap(Some(child)), Reaped::NoneYet)).count() == 0 {
+                let pause = killer.signal(children, now, |warning| warn!("{warning}")) - Moment::now();
+                await_readable(&[self.signals.descriptor.as_fd()], pause.as_millis() as u16);
                 while self.signals.next().is_some() {}
             }
         }
@@ -209,11 +200,7 @@ impl Drop for Job {
     }
 }
 
-fn warn_unkillable(names: &str) {
-    warn!("not permitted to kill {names}; keeping the lock while the session lasts");
-}
-
-/// Whoever reads zklock's output should not wait for a guard's cleaning up.
+/// Closes stdin, stdout and stderr, so that a reader of zklock's output does not wait for the guard's cleanup.
 fn close_standard_streams() {
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         let _ = (unistd::dup2_stdin(&null), unistd::dup2_stdout(&null), unistd::dup2_stderr(&null));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::marker::PhantomData;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 use nix::errno::Errno;
@@ -15,9 +15,9 @@ use crate::lease::Cutoff;
 pub type Environment = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum ToGuard {
     /// What the guard needs in order to clean up, should zklock die.
-    Bequeath(String),
+    SetCleanup(String),
     Start(Environment, Cutoff),
     Extend(Cutoff),
     Signal(Received),
@@ -46,54 +46,60 @@ pub enum Stop {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
-    WaitingFor(String),
-    CannotKill(String),
+pub enum FromGuard {
+    Warning(String),
     Ended(Ending),
-    /// The guard's last words.
+    /// The system refused the guard something, and it exits.
     Failed(String),
 }
 
-/// No process of the job is left, but for those that `Leftovers` lets go.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// How a job ended. None of its processes is left, but for those that `Leftovers` lets go.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
-    /// With the command's wait status.
+    /// The command ended with this wait status.
     Finished(i32),
     Stopped(Stop),
 }
 
 pub struct Channel<Out, In> {
-    socket: UnixStream,
+    pub socket: UnixStream,
     unread: Vec<u8>,
     pub is_closed: bool,
     messages: PhantomData<(Out, In)>,
 }
 
-pub fn channel() -> io::Result<(Channel<Order, Report>, Channel<Report, Order>)> {
-    UnixStream::pair().map(|(one, other)| (Channel::over(one), Channel::over(other)))
+pub fn channel<A, B>() -> io::Result<(Channel<A, B>, Channel<B, A>)> {
+    let (one, other) = UnixStream::pair()?;
+    let one = Channel { socket: one, unread: vec![], is_closed: false, messages: PhantomData };
+    Ok((one, Channel { socket: other, unread: vec![], is_closed: false, messages: PhantomData }))
 }
 
 impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
-    fn over(socket: UnixStream) -> Self {
-        Self { socket, unread: vec![], is_closed: false, messages: PhantomData }
-    }
-
-    /// A dead peer is noticed by `receive`.
+    /// Sends a message. A dead peer is noticed by `receive`.
     pub fn send(&self, message: &Out) {
         let mut line = serde_json::to_vec(message).expect("messages are plain data");
         line.push(b'\n');
         let _ = (&self.socket).write_all(&line);
     }
 
-    /// The next message, if one has arrived.
+    /// Waits for the next message, and returns None if the peer has gone.
+    pub fn wait(&mut self) -> Option<In> {
+        self.read(MsgFlags::empty())
+    }
+
+    /// Returns the next message, if one has arrived.
     pub fn receive(&mut self) -> Option<In> {
+        self.read(MsgFlags::MSG_DONTWAIT)
+    }
+
+    fn read(&mut self, flags: MsgFlags) -> Option<In> {
         loop {
             if let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                 let line: Vec<u8> = self.unread.drain(..=end).collect();
                 return Some(serde_json::from_slice(&line).expect("both ends are one program"));
             }
             let mut buffer = [0; 1024];
-            match recv(self.socket.as_raw_fd(), &mut buffer, MsgFlags::MSG_DONTWAIT) {
+            match recv(self.socket.as_raw_fd(), &mut buffer, flags) {
                 Ok(length @ 1..) => self.unread.extend(&buffer[..length]),
                 Err(Errno::EAGAIN) => return None,
                 _ => {
@@ -102,11 +108,5 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
                 }
             }
         }
-    }
-}
-
-impl<Out, In> AsFd for Channel<Out, In> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.socket.as_fd()
     }
 }

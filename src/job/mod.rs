@@ -5,15 +5,20 @@ mod enclosing;
 mod guard;
 mod handle;
 mod message;
+mod phase;
 mod signals;
 mod spawn;
 mod tree;
 
+use std::ffi::CStr;
 use std::time::Duration;
 
 pub use command::Command;
 pub use handle::{Gone, Job};
 pub use message::{Ending, Environment, Stop};
+
+/// The guard's process name. Killing zklock by name or by command line must miss the guard.
+const GUARD_NAME: &CStr = c"lease-guard";
 
 /// What to do with the processes that remain when the command ends by itself.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -28,6 +33,7 @@ pub enum Leftovers {
     Detach,
 }
 
+/// The options that say when and how a job is stopped.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub max_runtime: Option<Duration>,

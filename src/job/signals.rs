@@ -1,6 +1,6 @@
 //! Signals, blocked and read from a descriptor: there are no handlers.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
@@ -11,15 +11,15 @@ use super::message::Received;
 use crate::sys;
 
 /// The signals that mean "stop".
-pub const ENDING: [i32; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGKILL];
+pub const STOP_SIGNALS: [i32; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGKILL];
 
 pub struct Signals {
-    descriptor: SignalFd,
+    pub descriptor: SignalFd,
     pub callers_mask: SigSet,
 }
 
 impl Signals {
-    /// Everything but job control, which must act on zklock and its job together.
+    /// Blocks every signal but those of job control, which must act on zklock and its job together.
     pub fn for_wrapper() -> nix::Result<Self> {
         let mut set = SigSet::all();
         [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU, Signal::SIGCONT].into_iter().for_each(|s| set.remove(s));
@@ -32,7 +32,7 @@ impl Signals {
         Ok(Self { descriptor, callers_mask })
     }
 
-    /// The next pending signal. Those that the caller ignores, or that we caused, are passed over.
+    /// Returns the next pending signal. Those that the caller ignores, or that we caused, are passed over.
     pub fn next(&self) -> Option<Received> {
         loop {
             let info = self.descriptor.read_signal().ok()??;
@@ -50,16 +50,10 @@ impl Signals {
         }
     }
 
-    /// Whether the signal would have killed a program that left signals as it found them.
+    /// Tells whether the signal would have killed a program that left signals as it found them.
     pub fn is_fatal(&self, signal: i32) -> bool {
         let harmless = [libc::SIGCHLD, libc::SIGURG, libc::SIGWINCH].contains(&signal);
         !harmless && !sys::signal::is_member(&self.callers_mask, signal)
-    }
-}
-
-impl AsFd for Signals {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.descriptor.as_fd()
     }
 }
 

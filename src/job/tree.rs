@@ -1,15 +1,16 @@
 //! The descendants of this process. It is a subreaper, so no `setsid` or double fork leaves them.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use nix::unistd::Pid;
 use rustix::io::Errno;
-pub use rustix::process::Signal;
-use rustix::process::{self, PidfdFlags};
+use rustix::process::{self, PidfdFlags, Signal};
 
+use crate::clock::Moment;
 use crate::sys::proc::{self, Process};
 
-/// These children of ours and all below them, parents first, each with the parent it was seen under.
+/// Yields these children of ours and all below them, parents first, each with the parent it was seen under.
 /// A process's children are read before it is yielded, as a signal may make it drop them.
 fn walk(children: Vec<Pid>) -> impl Iterator<Item = (Pid, Pid)> {
     let this = Pid::this();
@@ -21,14 +22,52 @@ fn walk(children: Vec<Pid>) -> impl Iterator<Item = (Pid, Pid)> {
     })
 }
 
+/// Yields the descendants that can still run.
 pub fn living() -> impl Iterator<Item = Process> {
     let processes = walk(proc::children(Pid::this())).filter_map(|(pid, _)| Process::read_even_hidden(pid));
     processes.filter(|process| !process.is_exiting || process.threads > 1)
 }
 
+/// Runs a check of the tree, and tells whether it passed while the tree stayed the same. A process that
+/// forks and exits during a walk hides its child from it, but changes the tree.
+pub fn is_unchanged_while(check: impl FnOnce() -> bool) -> bool {
+    let pids = || living().map(|process| process.pid).collect::<Vec<_>>();
+    let (children, before) = (proc::children(Pid::this()), pids());
+    check() && before == pids() && children == proc::children(Pid::this())
+}
+
+/// Ends a tree, for the guard or for a zklock whose guard has died.
+#[derive(Default)]
+pub struct Killer {
+    has_sent_term: bool,
+    has_reported: bool,
+}
+
+impl Killer {
+    /// Sends these children and all below them TERM once, or KILL from `kill_at` on, and returns when to be called
+    /// again: one pass can miss a new process. `report` gets one warning of processes that we may not kill.
+    pub fn signal(&mut self, children: Vec<Pid>, kill_at: Moment, report: impl FnOnce(String)) -> Moment {
+        if !kill_at.has_passed() {
+            if !std::mem::replace(&mut self.has_sent_term, true) {
+                send_to_all(children, &[Signal::TERM, Signal::CONT]);
+            }
+            return kill_at;
+        }
+        let unkillable = send_to_all(children, &[Signal::KILL]);
+        if !unkillable.is_empty() && !std::mem::replace(&mut self.has_reported, true) {
+            report(format!("not permitted to kill {}; keeping the lock while the session lasts", names(unkillable)));
+        }
+        Moment::now() + pause_after(Moment::now() - kill_at)
+    }
+}
+
+/// Returns how long to wait between checks of something that has gone on for this long.
+pub fn pause_after(span: Duration) -> Duration {
+    (span / 4).clamp(Duration::from_millis(5), Duration::from_secs(1))
+}
+
 /// Signals these children and all below them, and returns those that we may not signal.
-/// One pass can miss a new process, so KILL is repeated until no child is left.
-pub fn send_to_all(children: Vec<Pid>, signals: &[Signal]) -> Vec<Process> {
+fn send_to_all(children: Vec<Pid>, signals: &[Signal]) -> Vec<Process> {
     let this = Pid::this();
     let send = |pid: Pid, parent| {
         let target = process::Pid::from_raw(pid.as_raw()).ok_or(Errno::SRCH)?;
@@ -44,7 +83,7 @@ pub fn send_to_all(children: Vec<Pid>, signals: &[Signal]) -> Vec<Process> {
     refused.filter_map(|(pid, _)| Process::read_even_hidden(pid)).filter(|process| !process.is_exiting).collect()
 }
 
-/// `sleep (812), worker (815)`, for a message.
+/// Lists processes for a message, as in `sleep (812), worker (815)`.
 pub fn names(processes: impl IntoIterator<Item = Process>) -> String {
     const SHOWN: usize = 5;
     let mut names: Vec<_> =

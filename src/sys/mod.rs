@@ -4,16 +4,11 @@ pub(crate) mod proc;
 pub(crate) mod process;
 pub(crate) mod signal;
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::os::fd::IntoRawFd;
 
 /// Does what Rust's runtime would have done, but in a way that the job does not inherit.
-///
-/// # Safety
-/// The arguments are those of the C `main`, and no other thread exists.
-pub unsafe fn start_up(argc: c_int, argv: *const *mut c_char) {
-    // SAFETY: passed on from the caller.
-    unsafe { process::remember_arguments(argc, argv) };
+pub fn start_up() {
     signal::take_over_dispositions();
     // The reactor's thread allocates too little to be worth mapping an arena of its own.
     #[cfg(target_env = "gnu")]
@@ -29,7 +24,7 @@ pub unsafe fn start_up(argc: c_int, argv: *const *mut c_char) {
     }
 }
 
-/// None if the descriptor is closed.
+/// Tells whether a descriptor closes on exec, or returns None if it is not open.
 fn is_close_on_exec(fd: c_int) -> Option<bool> {
     // SAFETY: F_GETFD only reads a flag, of any number.
     let flags = unsafe { libc::fcntl(fd, libc::F_GETFD) };

@@ -36,7 +36,7 @@ impl Process {
         })
     }
 
-    /// Also where a `hidepid` mount shows nothing of it, as for a setuid program.
+    /// Reads a process even if a `hidepid` mount shows nothing of it, as for a setuid program.
     pub fn read_even_hidden(pid: Pid) -> Option<Self> {
         Self::read(pid).or_else(|| {
             let (session, name, parent) = (getsid(Some(pid)).ok()?, "a hidden process".into(), Pid::from_raw(0));
@@ -44,14 +44,14 @@ impl Process {
         })
     }
 
-    /// A variable that it started with, if we may see that.
+    /// Returns a variable that it started with, if we may see that.
     pub fn variable(&self, name: &str) -> Option<String> {
         let environment = fs::read(format!("/proc/{}/environ", self.pid)).ok()?;
         let mut entries = environment.split(|&byte| byte == 0).flat_map(str::from_utf8);
         entries.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
     }
 
-    /// Tells this process from every other, on any host and in any container.
+    /// Returns text that tells this process from every other, on any host and in any container.
     pub fn identity(&self) -> String {
         static PID_SPACE: LazyLock<String> = LazyLock::new(|| {
             let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
@@ -62,18 +62,18 @@ impl Process {
     }
 }
 
-/// This process's parent, its parent, and so on.
+/// Yields this process's parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = Process> {
     std::iter::successors(Process::read(Pid::parent()), |process| Process::read(process.parent))
 }
 
-/// The children of all of a process's threads; none if it is gone.
+/// Lists the children of all of a process's threads; none if it is gone.
 pub fn children(pid: Pid) -> Vec<Pid> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     threads.flat_map(|thread| read_pids(thread.path().join("children")).unwrap_or_default()).collect()
 }
 
-/// The children of this process's first thread. It fails where /proc could not show a job's tree.
+/// Lists the children of this process's first thread. It fails where /proc could not show a job's tree.
 pub fn own_children() -> io::Result<Vec<Pid>> {
     // The pid matches only if this /proc belongs to our pid namespace.
     read_pids(format!("/proc/self/task/{}/children", Pid::this()))

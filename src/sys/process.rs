@@ -1,10 +1,9 @@
 //! Making, naming and reaping processes.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::CStr;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use nix::unistd::{ForkResult, Pid};
 
@@ -22,13 +21,13 @@ pub fn fork<T>(for_parent: T, child: impl FnOnce() -> i32) -> io::Result<(Pid, T
     }
 }
 
-/// Call this only in a child of `fork` that has started no thread.
+/// Sets an environment variable. Call this only in a child of `fork` that has started no thread.
 pub fn set_variable(name: &str, value: &str) {
     // SAFETY: no other thread can be reading the environment.
     unsafe { std::env::set_var(name, value) }
 }
 
-/// Ends at once. Nothing is buffered, and the libraries' exit handlers only cost time.
+/// Exits at once. Nothing is buffered, and the libraries' exit handlers only cost time.
 pub fn exit(code: i32) -> ! {
     // SAFETY: _exit has no preconditions.
     unsafe { libc::_exit(code) }
@@ -51,29 +50,17 @@ pub fn reap(which: Option<Pid>) -> Reaped {
     }
 }
 
-static ARGUMENTS: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
-static ARGUMENTS_LENGTH: AtomicUsize = AtomicUsize::new(0);
-
-/// # Safety
-/// The arguments are those of the C `main`.
-pub(super) unsafe fn remember_arguments(argc: c_int, argv: *const *mut c_char) {
-    // SAFETY: argv holds argc strings, which the kernel lays end to end.
-    let arguments = unsafe { std::slice::from_raw_parts(argv, argc as usize) };
-    // SAFETY: each of them ends in a NUL.
-    let length = arguments.iter().map(|&argument| unsafe { libc::strlen(argument) } + 1).sum();
-    ARGUMENTS.store(arguments.first().map_or(std::ptr::null_mut(), |first| first.cast()), Relaxed);
-    ARGUMENTS_LENGTH.store(length, Relaxed);
-}
-
 /// Changes both the name and the command line that `ps` and `pkill` see.
 pub fn rename(name: &CStr) -> io::Result<()> {
-    let (start, length) = (ARGUMENTS.load(Relaxed), ARGUMENTS_LENGTH.load(Relaxed));
-    if length > 0 {
-        // SAFETY: the argument strings are writable, and were copied when they were parsed.
-        let arguments = unsafe { std::slice::from_raw_parts_mut(start, length) };
-        let kept = name.count_bytes().min(length - 1);
-        arguments.fill(0);
-        arguments[..kept].copy_from_slice(&name.to_bytes()[..kept]);
+    unsafe extern "C" {
+        /// The C library's copy of `argv[0]`.
+        static program_invocation_name: *mut u8;
     }
+    let length = std::env::args_os().map(|argument| argument.len() + 1).sum();
+    // SAFETY: the kernel lays the argument strings end to end. They are writable, and were copied when parsed.
+    let arguments = unsafe { std::slice::from_raw_parts_mut(program_invocation_name, length) };
+    let kept = name.count_bytes().min(length.saturating_sub(1));
+    arguments.fill(0);
+    arguments[..kept].copy_from_slice(&name.to_bytes()[..kept]);
     Ok(nix::sys::prctl::set_name(name)?)
 }

@@ -11,13 +11,13 @@ use nix::unistd::Pid;
 /// What the caller had set, for the two dispositions that zklock changes.
 static INHERITED: OnceLock<[(c_int, libc::sighandler_t); 2]> = OnceLock::new();
 
-/// A broken pipe becomes an error, and ended children stay to be reaped.
+/// Makes a broken pipe an error, and keeps ended children until they are reaped.
 pub(super) fn take_over_dispositions() {
     let ours = [(libc::SIGPIPE, libc::SIG_IGN), (libc::SIGCHLD, libc::SIG_DFL)];
     INHERITED.get_or_init(|| ours.map(|(signal, action)| (signal, set_disposition(signal, action))));
 }
 
-/// Takes and returns only SIG_IGN or SIG_DFL: zklock has no handlers.
+/// Sets a disposition and returns the old one. Both are SIG_IGN or SIG_DFL: zklock has no handlers.
 fn set_disposition(signal: c_int, action: libc::sighandler_t) -> libc::sighandler_t {
     // SAFETY: neither action runs code.
     unsafe { libc::signal(signal, action) }
@@ -48,7 +48,7 @@ pub fn is_member(set: &SigSet, signal: c_int) -> bool {
     unsafe { libc::sigismember(set.as_ref(), signal) == 1 }
 }
 
-/// Only for this process and its unreaped children, whose pids cannot have been reused.
+/// Sends a signal. It is safe only for this process and its unreaped children, whose pids cannot have been reused.
 pub fn send(pid: Pid, signal: c_int) -> nix::Result<()> {
     // SAFETY: kill takes no pointers.
     nix::errno::Errno::result(unsafe { libc::kill(pid.as_raw(), signal) }).map(drop)

@@ -133,7 +133,7 @@ impl<'a> Contest<'a> {
         let ticket = self.ticket.as_mut().expect("it was just made");
         if std::mem::replace(&mut self.bequeathed, session.id()) != session.id() {
             let claimant_node = self.claim.as_ref().map(|claim| claim.claimant_node());
-            job.bequeath(Estate { session: session.id(), places: ticket.places().into(), claimant_node }.to_json());
+            job.set_cleanup(Estate { session: session.id(), places: ticket.places().into(), claimant_node }.to_json());
         }
 
         let locks: Vec<_> = ticket.places().iter().map(Place::key).collect();

@@ -12,6 +12,7 @@ use crate::lock::{Hold, Loss};
 use crate::schedule::Outcome;
 use crate::zk::Session;
 
+/// Starts the job, and keeps the lock until it has ended.
 pub fn until_end(
     session: &mut Session,
     job: &mut Job,
@@ -45,30 +46,29 @@ pub fn until_end(
     conclude(ending, first_loss, &plan.places[0].path)
 }
 
+/// Turns the job's ending into zklock's status and the run's outcome, and says why a job was stopped.
 fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> Conclusion {
-    let why = match ending {
-        Ending::Finished(status) => {
-            let exit = Exit::from(ExitStatus::from_raw(status));
-            let outcome = if exit == Exit::Code(0) { Outcome::Succeeded } else { Outcome::Failed };
-            return Conclusion { exit, outcome: Some(outcome), is_urgent: false };
-        }
-        Ending::Stopped(Stop::MaxRuntime) => {
-            warn!("stopped the job on {path}: it ran past --max-runtime");
-            return Conclusion { exit: Status::TimedOut.into(), outcome: Some(Outcome::TimedOut), is_urgent: false };
-        }
-        Ending::Stopped(Stop::GuardFailed) => {
-            return Conclusion { exit: Status::System.into(), outcome: Some(Outcome::Lost), is_urgent: false };
-        }
-        Ending::Stopped(Stop::GuardDied) => "its guard was killed".into(),
-        Ending::Stopped(Stop::LeaseRanOut) => format!(
-            "the lock was about to be lost, as its lease was not renewed in time: zklock was suspended, or \
-             ZooKeeper is out of reach or has too many writes; {LONGER_SESSION}"
-        ),
-        Ending::Stopped(Stop::Broken | Stop::LockGone) => loss.as_ref().map_or("the lock was lost".into(), describe),
+    let (exit, outcome) = match ending {
+        Ending::Finished(0) => (Exit::Code(0), Outcome::Succeeded),
+        Ending::Finished(status) => (ExitStatus::from_raw(status).into(), Outcome::Failed),
+        Ending::Stopped(Stop::MaxRuntime) => (Status::TimedOut.into(), Outcome::TimedOut),
+        Ending::Stopped(Stop::GuardFailed) => (Status::System.into(), Outcome::Lost),
+        Ending::Stopped(_) => (Status::Lost.into(), Outcome::Lost),
     };
-    warn!("stopped the job on {path}: {why}");
+    match ending {
+        Ending::Finished(_) | Ending::Stopped(Stop::GuardFailed) => {}
+        Ending::Stopped(Stop::MaxRuntime) => warn!("stopped the job on {path}: it ran past --max-runtime"),
+        Ending::Stopped(Stop::GuardDied) => warn!("stopped the job on {path}: its guard was killed"),
+        Ending::Stopped(Stop::LeaseRanOut) => warn!(
+            "stopped the job on {path}: the lock was about to be lost, as its lease was not renewed in time: \
+             zklock was suspended, or ZooKeeper is out of reach or has too many writes; {LONGER_SESSION}"
+        ),
+        Ending::Stopped(Stop::Broken | Stop::LockGone) => {
+            warn!("stopped the job on {path}: {}", loss.as_ref().map_or("the lock was lost".into(), describe));
+        }
+    }
     let is_urgent = matches!(ending, Ending::Stopped(Stop::LeaseRanOut | Stop::LockGone));
-    Conclusion { exit: Status::Lost.into(), outcome: Some(Outcome::Lost), is_urgent }
+    Conclusion { exit, outcome: Some(outcome), is_urgent }
 }
 
 pub fn describe(loss: &Loss) -> String {
