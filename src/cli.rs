@@ -12,7 +12,7 @@ use crate::clock::parse_duration;
 use crate::exit::Status;
 use crate::job::Leftovers;
 use crate::lock::Layout;
-use crate::schedule::{Firing, Period, parse_key};
+use crate::schedule::{Once, Period, parse_key};
 use crate::zk::path;
 
 /// flock for clusters: run a command under a ZooKeeper lock
@@ -191,7 +191,7 @@ pub(crate) struct Run {
     pub once: Option<String>,
     /// With --once-per: let other hosts take over after a failure, up to N runs in all
     #[arg(long, value_name = "N", requires = "once_per", conflicts_with = "once", hide_short_help = true)]
-    #[arg(value_parser = value_parser!(u32).range(1..=Firing::MOST_ATTEMPTS as i64), allow_negative_numbers = true)]
+    #[arg(value_parser = value_parser!(u32).range(1..=Once::MAX_ATTEMPTS as i64), allow_negative_numbers = true)]
     pub attempts: Option<u32>,
     /// The command and its arguments, passed on unchanged
     #[arg(

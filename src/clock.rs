@@ -53,14 +53,14 @@ pub fn age_of(time: jiff::Timestamp) -> Duration {
 
 /// `90s`, `1h 30m`, or bare seconds as flock takes them.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
+    const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);
     let text = text.trim();
     let span = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),
     };
     match span {
-        Some(span) if span > LONGEST => Err("a duration is at most 100 years".into()),
+        Some(span) if span > MAX_DURATION => Err("a duration is at most 100 years".into()),
         Some(span) => Ok(span),
         None => Err("expected a duration such as 90s, '1h 30m' or 0.5".into()),
     }

@@ -18,7 +18,7 @@ use crate::zk::{Settings, Tls};
 
 const SYSTEM_FILE: &str = "/etc/zklock/config.toml";
 const AUTH_VARIABLE: &str = "ZKLOCK_AUTH";
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 enum Origin {
@@ -190,7 +190,7 @@ fn text_of(value: toml::Value) -> Option<String> {
 
 fn read_text(file: &Path) -> io::Result<String> {
     let mut bytes = vec![];
-    if fs::File::open(file)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+    if fs::File::open(file)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use crate::{sys, zk};
+use crate::sys;
 
 /// zklock's own statuses, after sysexits(3), timeout(1) and the shell.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,19 +23,14 @@ pub enum Status {
 }
 
 impl Status {
+    /// Makes an error that ends zklock with this status.
     pub fn because(self, message: impl Display) -> anyhow::Error {
         Refusal { status: self, message: message.to_string() }.into()
     }
 
+    /// The status that an error ends zklock with. One without a status of its own is the system's.
     pub fn of(error: &anyhow::Error) -> Self {
-        use zk::Error::*;
-        match (error.downcast_ref::<Refusal>(), error.downcast_ref()) {
-            (Some(refusal), _) => refusal.status,
-            (_, Some(Denied(_) | Untrusted(_))) => Self::Denied,
-            (_, Some(Misconfigured(_) | EphemeralParent(_))) => Self::Config,
-            (_, Some(_)) => Self::Unavailable,
-            (None, None) => Self::System,
-        }
+        error.downcast_ref::<Refusal>().map_or(Self::System, |refusal| refusal.status)
     }
 }
 
@@ -53,6 +48,7 @@ impl Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
+/// How a process ends.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Code(i32),
@@ -68,6 +64,7 @@ impl Exit {
         }
     }
 
+    /// Ends this process.
     pub fn leave(self) -> ! {
         if let Self::Signal(signal) = self {
             // This returns in PID 1, which its own signals cannot kill.

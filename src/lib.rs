@@ -4,6 +4,7 @@
 #[macro_use]
 mod log;
 
+mod background;
 pub mod cli;
 mod clock;
 mod commands;

@@ -1,27 +1,28 @@
+//! `zklock break`: has a lock's holders stop their jobs, or deletes their nodes.
+
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::with_session;
+use super::connect::Connection;
 use crate::cli::ConnectionOptions;
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::inspect::{self, Contender};
-use crate::lock::{Layout, Owner, revoke};
+use crate::lock::{Owner, revoke};
 use crate::report::{self, waiting::WaitingLine};
 use crate::text::printable;
-use crate::zk::Session;
 
 const FORCE_AND_ITS_RISK: &str = "--force deletes its nodes, but its job may then overlap the next holder's";
 
-pub fn break_lock(connection: &ConnectionOptions, path: &str, force: bool) -> Result<Exit> {
-    with_session(connection, |session| {
-        let mut holders = session.retry(|session| inspect::contenders(session, path))?;
+pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Result<Exit> {
+    Connection::with(options, |connection| {
+        let mut holders = connection.retry(|zk| inspect::contenders(zk, path))?;
         holders.retain(|contender| contender.holds);
         if holders.is_empty() {
             say(format!("nobody holds {path}"))?;
             return Ok(Status::Success.into());
-        } else if holders.iter().any(|holder| holder.layout == Layout::Single) {
+        } else if holders.iter().any(|holder| !holder.layout.has_queue()) {
             let why = "every holder's node has the same name, so a later one could be hit";
             return Err(Status::Failure
                 .because(format!("cannot break {path} in the single layout: {why}; stop {}", names(&holders))));
@@ -35,7 +36,7 @@ pub fn break_lock(connection: &ConnectionOptions, path: &str, force: bool) -> Re
             return Err(Status::Failure.because(message));
         }
 
-        let silent = ask(session, &askable)?;
+        let silent = ask(connection, &askable)?;
         if !silent.is_empty() && !force {
             let message = format!("{} does not answer, and still holds {path}; {FORCE_AND_ITS_RISK}", names(&silent));
             return Err(Status::Failure.because(message));
@@ -46,7 +47,7 @@ pub fn break_lock(connection: &ConnectionOptions, path: &str, force: bool) -> Re
         }
         remaining.extend(silent);
         for holder in &remaining {
-            say(match revoke::force(session, holder)? {
+            say(match connection.retry(|zk| revoke::force(zk, holder))? {
                 true => format!("took {path} from {}, whose job may still be running", holder.describe()),
                 false => format!("{} released {path}", holder.describe()),
             })?;
@@ -55,17 +56,17 @@ pub fn break_lock(connection: &ConnectionOptions, path: &str, force: bool) -> Re
     })
 }
 
-/// Returns the holders that have not released in time.
-fn ask(session: &mut Session, holders: &[Contender]) -> Result<Vec<Contender>> {
+/// Asks the holders to stop, and returns those that have not released in time.
+fn ask(connection: &mut Connection, holders: &[Contender]) -> Result<Vec<Contender>> {
     let asker = Owner::this_process("zklock break", None, Duration::ZERO);
-    let (deadline, mut line) = (Moment::now() + revoke::time_to_stop(holders), WaitingLine::new());
+    let (deadline, line) = (Moment::now() + revoke::time_to_stop(holders), WaitingLine::new());
     loop {
         // Another `break` may have made the request before us, and taken it away since.
         let again = Moment::now() + Duration::from_secs(1);
-        let remaining = revoke::ask(session, holders, &asker, deadline.min(again))?;
+        let remaining = connection.retry(|zk| revoke::ask(zk, holders, &asker, deadline.min(again)))?;
         if remaining.is_empty() || deadline.has_passed() {
             return Ok(remaining);
-        } else if line.due.has_passed() {
+        } else if line.due().has_passed() {
             line.show(&format!("waiting for {} to stop", names(&remaining)));
         }
     }

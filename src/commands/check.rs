@@ -1,4 +1,4 @@
-//! One line and a status, as monitoring plugins give them.
+//! `zklock check`: one line and a status, as monitoring plugins give them.
 
 use std::time::Duration;
 
@@ -19,8 +19,8 @@ enum State {
     Unknown = 3,
 }
 
-pub fn check(connection: &ConnectionOptions, path: &str, max_age: Duration) -> Result<Exit> {
-    let (state, finding) = match history::read(connection, path) {
+pub fn check(options: &ConnectionOptions, path: &str, max_age: Duration) -> Result<Exit> {
+    let (state, finding) = match history::read(options, path) {
         Ok(history) => judge(&history, max_age),
         Err(error) => (State::Unknown, format!("{error:#}")),
     };

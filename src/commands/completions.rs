@@ -9,17 +9,16 @@ use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
 use clap_complete::env::{CompleteEnv, EnvCompleter, Fish, Zsh};
 
 use crate::cli::{Cli, ConnectionOptions, Shell};
-use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::browse;
 use crate::schedule::RECORDS_SUFFIX;
-use crate::zk::{Session, path};
+use crate::zk::{Policy, Sessions, path};
 use crate::{config, report};
 
 const VARIABLE: &str = "_ZKLOCK_COMPLETE";
 
 /// A prompt must not stall.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIME_LIMIT: Duration = Duration::from_millis(500);
 
 pub fn print_script(shell: Shell) -> Result<Exit> {
     let completer: &dyn EnvCompleter = match shell {
@@ -54,12 +53,11 @@ fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
     let dir = path::clean(typed.get(..=typed.rfind('/')?)?).ok()?;
     // The line so far follows the first `--`, and may name the servers.
     let line = Cli::command().ignore_errors(true).try_get_matches_from(std::env::args_os().skip(2)).ok()?;
-    let settings = config::load(&ConnectionOptions::from_arg_matches(&line).unwrap_or_default(), PATIENCE).ok()?;
+    let settings = config::load(&ConnectionOptions::from_arg_matches(&line).unwrap_or_default(), TIME_LIMIT).ok()?;
 
-    let (mut session, deadline) = (Session::open(&settings), Moment::now() + PATIENCE);
-    session.set_deadline(deadline);
-    let found = session.retry(|session| browse::paths_in(session, &dir, typed));
-    let _ = session.close(deadline);
+    let (mut sessions, policy) = (Sessions::new(&settings), Policy::within(TIME_LIMIT));
+    let found = sessions.attempt(&policy, |zk| zk.retry(|zk| browse::paths_in(zk, &dir, typed)));
+    let _ = sessions.close(&()).wait(&policy);
 
     // An idle job's lock is gone, and only its records are left.
     let lock_of =

@@ -1,13 +1,15 @@
+//! `zklock history`: shows a job's recorded runs.
+
 use anyhow::Result;
 
-use super::with_session;
+use super::connect::Connection;
 use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
 use crate::report;
 use crate::schedule::history::History;
 
-pub fn history(connection: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
-    let history = read(connection, path)?;
+pub fn history(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
+    let history = read(options, path)?;
     for entry in history.unreadable() {
         warn!("the record of {} is damaged or from a newer zklock", entry.label);
     }
@@ -15,6 +17,6 @@ pub fn history(connection: &ConnectionOptions, path: &str, json: bool) -> Result
     Ok(Status::Success.into())
 }
 
-pub(super) fn read(connection: &ConnectionOptions, path: &str) -> Result<History> {
-    with_session(connection, |session| Ok(session.retry(|session| History::read(session, path))?))
+pub(super) fn read(options: &ConnectionOptions, path: &str) -> Result<History> {
+    Connection::with(options, |connection| Ok(connection.retry(|zk| History::read(zk, path))?))
 }

@@ -1,15 +1,16 @@
 //! A lock that is ours, and how its holder learns that it no longer is.
 
+use std::fmt;
 use std::time::Duration;
 
-use super::layout::Marker;
-use super::{Layout, Owner, Place};
+use super::layout::{LockSpec, Marker};
+use super::owner::Owner;
 use crate::clock::Moment;
 use crate::lease::Pace;
-use crate::zk::{self, Error, Op, Session};
+use crate::zk::{self, Client, Error, Node, Op};
 
 /// A job shorter than this costs no watches and no heartbeat.
-const SETTLING: Duration = Duration::from_millis(50);
+const WATCH_DELAY: Duration = Duration::from_millis(50);
 
 pub enum Loss {
     /// With who asked.
@@ -19,10 +20,20 @@ pub enum Loss {
     Session(Error),
 }
 
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Broken(asker) => write!(f, "the lock was broken by {}", asker.describe()),
+            Self::Deleted(node) => write!(f, "the lock was lost, as {node} was deleted"),
+            Self::Session(error) => write!(f, "the lock was lost, as {error}"),
+        }
+    }
+}
+
 pub struct Hold {
     /// Higher for each later exclusive holder.
     pub token: i64,
-    places: Vec<Place>,
+    locks: Vec<LockSpec>,
     nodes: Vec<String>,
     /// When to set the watches; never while they are set.
     watch_at: Moment,
@@ -31,57 +42,60 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub(super) fn new(places: Vec<Place>, nodes: Vec<String>, token: i64, waited: Duration) -> Self {
-        Self { token, places, nodes, watch_at: Moment::now() + SETTLING, needs_marker: waited.as_secs() > 0 }
-    }
-
-    /// Keeps the session going. It returns when the lease is extended, and on an interruption.
-    pub fn keep(&mut self, session: &mut Session) -> Option<Loss> {
-        match self.watch_and_idle(session) {
-            Ok(loss) => loss,
-            Err(Error::Disconnected | Error::Interrupted) => None,
-            Err(error) => Some(Loss::Session(error)),
+    pub(super) fn new(locks: &[LockSpec], nodes: Vec<String>, token: i64, waited: Duration) -> Self {
+        Self {
+            token,
+            locks: locks.into(),
+            nodes,
+            watch_at: Moment::now() + WATCH_DELAY,
+            needs_marker: waited.as_secs() > 0,
         }
     }
 
-    fn watch_and_idle(&mut self, session: &mut Session) -> zk::Result<Option<Loss>> {
-        if self.watch_at.has_passed() {
-            session.set_pace(Pace::Holding);
-            session.connect(Moment::NEVER)?;
-            let nodes = session.wait_all(self.nodes.iter().map(|node| session.watch(node)).collect())?;
-            let is_ours =
-                |node: &Option<zk::Node>| node.as_ref().is_some_and(|node| node.stat.ephemeral_owner == session.id().0);
-            if let Some(gone) = nodes.iter().position(|node| !is_ours(node)) {
-                return Ok(Some(Loss::Deleted(self.nodes[gone].clone())));
-            }
-            let request = watch_for_break(session, &self.places)?;
-            self.watch_at = Moment::NEVER;
-            self.mark_start(session);
-            return Ok(request);
-        }
-        if session.idle(self.watch_at)? && self.watch_at == Moment::NEVER {
+    /// Keeps the session going and watches for a loss. It returns when the lease is extended, and when interrupted.
+    pub fn keep(&mut self, zk: &mut Client) -> Option<Loss> {
+        let kept = if self.watch_at.has_passed() {
+            zk.set_pace(Pace::Holding);
+            zk.keep_retrying(|zk| self.watch(zk))
+        } else {
+            self.idle(zk)
+        };
+        kept.unwrap_or_else(|error| (error != Error::Interrupted).then_some(Loss::Session(error)))
+    }
+
+    fn idle(&mut self, zk: &mut Client) -> zk::Result<Option<Loss>> {
+        if zk.idle(self.watch_at)? && self.watch_at == Moment::NEVER {
             self.watch_at = Moment::now();
         }
         Ok(None)
     }
 
-    /// Only `list` and `metrics` depend on this, so nothing waits for it.
-    fn mark_start(&mut self, session: &Session) {
+    /// Watches our nodes and the requests to stop, and returns a loss that has happened already.
+    fn watch(&mut self, zk: &mut Client) -> zk::Result<Option<Loss>> {
+        let nodes = zk.wait_all(self.nodes.iter().map(|node| zk.watch(node)).collect())?;
+        let is_ours = |node: &Option<Node>| node.as_ref().is_some_and(|node| node.stat.ephemeral_owner == zk.id().0);
+        if let Some(gone) = nodes.iter().position(|node| !is_ours(node)) {
+            return Ok(Some(Loss::Deleted(self.nodes[gone].clone())));
+        }
+        let request = watch_for_break(zk, &self.locks)?;
+        self.watch_at = Moment::NEVER;
         if std::mem::take(&mut self.needs_marker) {
-            for place in self.places.iter().filter(|place| place.layout == Layout::Universal) {
-                session.write(vec![Op::ephemeral(Marker::Held.path(place.dir(), session.id()), vec![])]);
+            // Only `list` and `metrics` depend on this, so nothing waits for it.
+            for lock in self.locks.iter().filter(|lock| lock.layout.is_own()) {
+                zk.write(vec![Op::ephemeral(Marker::Held.path(lock.dir(), zk.id()), vec![])]);
             }
         }
+        Ok(request)
     }
 }
 
 /// Watches for a request to stop, and returns it if it is there already.
-pub(super) fn watch_for_break(session: &mut Session, places: &[Place]) -> zk::Result<Option<Loss>> {
-    let breakable = places.iter().filter(|place| place.layout != Layout::Single);
-    let requests: Vec<_> = breakable.map(|place| Marker::Stop.path(place.dir(), session.id())).collect();
-    let found = session.wait_all(requests.iter().map(|request| session.watch_creation(request)).collect())?;
+pub(super) fn watch_for_break(zk: &mut Client, locks: &[LockSpec]) -> zk::Result<Option<Loss>> {
+    let breakable = locks.iter().filter(|lock| lock.layout.has_queue());
+    let requests: Vec<_> = breakable.map(|lock| Marker::Stop.path(lock.dir(), zk.id())).collect();
+    let found = zk.wait_all(requests.iter().map(|request| zk.watch_creation(request)).collect())?;
     for (request, _) in requests.iter().zip(found).filter(|(_, stat)| stat.is_some()) {
-        if let Some(node) = session.wait(session.data(request))? {
+        if let Some(node) = zk.wait(zk.data(request))? {
             return Ok(Some(Loss::Broken(Owner::parse(&node.data).unwrap_or_default())));
         }
     }

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::layout::{self, Entry, Marker};
-use super::{Client, Layout, Mode, Owner, Place, queue};
+use super::entry::{self, Entry, Library};
+use super::layout::{Layout, LockSpec, Marker};
+use super::owner::Owner;
+use super::queue::{self, Mode};
 use crate::text::clip;
-use crate::zk::{self, Error, Node, Session, SessionId, path, time_of};
+use crate::zk::{self, Client, Error, Node, SessionId, path, time_of};
 
 #[derive(Clone, Debug)]
 pub struct Contender {
@@ -15,7 +17,7 @@ pub struct Contender {
     pub holds: bool,
     pub mode: Mode,
     pub layout: Layout,
-    pub client: Option<Client>,
+    pub library: Option<Library>,
     pub owner: Owner,
     pub queued_at: Timestamp,
     /// When it began to hold, as far as that is known, or else to wait.
@@ -28,24 +30,25 @@ pub struct Contender {
 
 impl Contender {
     fn new(lock: &str, node: String, found: &Node, layout: Layout, mode: Mode) -> Self {
-        let ((client, owner), stat) = (identify(&node, &found.data), found.stat);
+        let ((library, owner), stat) = (identify(&node, &found.data), found.stat);
         let (queued_at, session) = (time_of(stat.ctime), SessionId(stat.ephemeral_owner));
         let (path, czxid) = (lock.to_owned(), stat.czxid);
-        Self { path, holds: true, mode, layout, client, owner, queued_at, since: queued_at, node, session, czxid }
+        Self { path, holds: true, mode, layout, library, owner, queued_at, since: queued_at, node, session, czxid }
     }
 
-    /// The holder of a `single` lock.
-    pub(super) fn single(path: &str, found: &Node) -> Self {
-        Self::new(path, path.into(), found, Layout::Single, Mode::Exclusive)
+    /// An exclusive contender whose node has no number, as the holder of a `single` lock has.
+    pub(super) fn unnumbered(lock: &str, node: String, found: &Node) -> Self {
+        Self::new(lock, node, found, Layout::Single, Mode::Exclusive)
     }
 
+    /// Whether both are the same node.
     pub fn is(&self, other: &Self) -> bool {
         (&self.node, self.czxid) == (&other.node, other.czxid)
     }
 
     /// Who it is, as far as its node tells.
     pub fn describe(&self) -> String {
-        let client = self.client.map_or("another client".into(), |client| format!("a {} client", client.name()));
+        let client = self.library.map_or("another client".into(), |client| format!("a {} client", client.name()));
         match &self.owner {
             Owner { pid: Some(_), .. } => self.owner.describe(),
             Owner { host: Some(host), .. } => format!("{client} on {host}"),
@@ -55,10 +58,10 @@ impl Contender {
     }
 }
 
-/// Who made a node, and what its data tells: Curator stores an address, and kazoo any text.
-pub(super) fn identify(node: &str, data: &[u8]) -> (Option<Client>, Owner) {
+/// Works out who made a node, from its name and data: Curator stores an address, and kazoo any text.
+pub(super) fn identify(node: &str, data: &[u8]) -> (Option<Library>, Owner) {
     if let Some(owner) = Owner::parse(data) {
-        return (Some(Client::Zklock), owner);
+        return (Some(Library::Zklock), owner);
     }
     let text = String::from_utf8_lossy(&data[..data.len().min(1024)]);
     let mut owner = Owner::default();
@@ -67,58 +70,58 @@ pub(super) fn identify(node: &str, data: &[u8]) -> (Option<Client>, Owner) {
     } else if !text.is_empty() {
         owner.note = Some(clip(&text, 200));
     }
-    (Entry::parse(path::name(node)).and_then(|entry| entry.client), owner)
+    (Entry::parse(path::name(node)).and_then(|entry| entry.library), owner)
 }
 
 /// The queues among one directory's children, and the nodes to read in order to describe them.
-pub(super) struct Survey<'a> {
+pub(super) struct Queues<'a> {
     dir: &'a str,
-    /// By lock: the directory's own, and one for each sibling name.
-    queues: BTreeMap<Option<String>, Vec<Entry<'a>>>,
+    /// The directory's own queue, and one for each sibling name.
+    by_lock: BTreeMap<Option<String>, Vec<Entry<'a>>>,
     markers: Vec<&'a str>,
     /// Children that are not named like lock nodes.
     pub others: Vec<&'a str>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Queues<'a> {
     pub fn new(dir: &'a str, children: &'a [String]) -> Self {
-        let mut survey = Self { dir, queues: BTreeMap::new(), markers: vec![], others: vec![] };
+        let mut queues = Self { dir, by_lock: BTreeMap::new(), markers: vec![], others: vec![] };
         for name in children {
             match Entry::parse(name) {
                 Some(entry) => {
-                    survey.queues.entry(entry.sibling_name().map(str::to_lowercase)).or_default().push(entry)
+                    queues.by_lock.entry(entry.sibling_name().map(str::to_lowercase)).or_default().push(entry)
                 }
-                None if Marker::is_one(name) => survey.markers.push(name),
-                None => survey.others.push(name),
+                None if Marker::is_marker(name) => queues.markers.push(name),
+                None => queues.others.push(name),
             }
         }
-        survey.queues.values_mut().for_each(|queue| *queue = layout::in_order(std::mem::take(queue)));
-        survey
+        queues.by_lock.values_mut().for_each(|queue| *queue = entry::in_order(std::mem::take(queue)));
+        queues
     }
 
     /// Keeps only the directory's own queue, or only that of one sibling name.
     pub fn only(mut self, sibling: Option<&str>) -> Self {
         let wanted = sibling.map(str::to_lowercase);
-        self.queues.retain(|name, _| *name == wanted);
+        self.by_lock.retain(|name, _| *name == wanted);
         self
     }
 
     /// Drops the queues that have one of these nodes: without it, a waiter would seem to hold.
-    pub fn pass_over(&mut self, unreadable: &BTreeSet<String>) {
-        self.queues
+    pub fn drop_unreadable(&mut self, unreadable: &BTreeSet<String>) {
+        self.by_lock
             .retain(|_, queue| !queue.iter().any(|entry| unreadable.contains(&path::join(self.dir, entry.name))));
     }
 
     pub fn nodes_to_read(&self) -> Vec<String> {
-        let markers = self.markers.iter().copied().filter(|_| self.queues.contains_key(&None));
-        let names = self.queues.values().flatten().map(|entry| entry.name).chain(markers);
+        let markers = self.markers.iter().copied().filter(|_| self.by_lock.contains_key(&None));
+        let names = self.by_lock.values().flatten().map(|entry| entry.name).chain(markers);
         names.map(|name| path::join(self.dir, name)).collect()
     }
 
     /// The contenders, and the nodes that only looked like one.
     pub fn describe(&self, read: &HashMap<String, Node>) -> (Vec<Contender>, Vec<String>) {
-        let (mut contenders, mut lookalikes) = (vec![], vec![]);
-        for entries in self.queues.values() {
+        let (mut contenders, mut non_contenders) = (vec![], vec![]);
+        for entries in self.by_lock.values() {
             let mut queue: Vec<Contender> = vec![];
             for entry in entries {
                 let node = path::join(self.dir, entry.name);
@@ -129,7 +132,7 @@ impl<'a> Survey<'a> {
                     let lock = queue.first().map_or(&spelt, |first| &first.path);
                     queue.push(Contender::new(lock, node, found, entry.layout, entry.mode));
                 } else {
-                    lookalikes.push(node);
+                    non_contenders.push(node);
                 }
             }
             let holders = queue::holders(&queue.iter().map(|contender| contender.mode).collect::<Vec<_>>());
@@ -141,58 +144,56 @@ impl<'a> Survey<'a> {
             }
             contenders.append(&mut queue);
         }
-        (contenders, lookalikes)
+        (contenders, non_contenders)
     }
 }
 
-/// The contenders for one path, in whatever layout.
-pub fn contenders(session: &mut Session, lock: &str) -> zk::Result<Vec<Contender>> {
-    let (own, beside) = (session.children(lock), session.children(path::parent(lock)));
-    let mut found = match session.wait(own)? {
+/// Reads the contenders for one path, in whatever layout.
+pub fn contenders(zk: &mut Client, lock: &str) -> zk::Result<Vec<Contender>> {
+    let (own, beside) = (zk.children(lock), zk.children(path::parent(lock)));
+    let mut found = match zk.wait(own)? {
         Some((_, stat)) if stat.ephemeral_owner != 0 => {
-            session.wait(session.data(lock))?.iter().map(|node| Contender::single(lock, node)).collect()
+            zk.wait(zk.data(lock))?.iter().map(|node| Contender::unnumbered(lock, lock.into(), node)).collect()
         }
-        Some((children, _)) => read_all(session, &Survey::new(lock, &children).only(None))?,
+        Some((children, _)) => read_queues(zk, &Queues::new(lock, &children).only(None))?,
         None => vec![],
     };
-    found.extend(siblings(session, lock, beside)?);
+    found.extend(siblings(zk, lock, beside)?);
     Ok(found)
 }
 
-/// The contenders for a path in the `sibling` layout, from the listing of its parent.
+/// Reads the contenders for a path in the `sibling` layout, from the listing of its parent.
 pub(super) fn siblings(
-    session: &mut Session,
+    zk: &mut Client,
     lock: &str,
     listing: zk::Reply<Option<zk::Listing>>,
 ) -> zk::Result<Vec<Contender>> {
-    match session.wait(listing) {
+    match zk.wait(listing) {
         // Access often starts at the lock's own root.
         Ok(None) | Err(Error::Denied(_)) => Ok(vec![]),
         Ok(Some((children, _))) => {
-            read_all(session, &Survey::new(path::parent(lock), &children).only(Some(path::name(lock))))
+            read_queues(zk, &Queues::new(path::parent(lock), &children).only(Some(path::name(lock))))
         }
         Err(error) => Err(error),
     }
 }
 
-fn read_all(session: &mut Session, survey: &Survey) -> zk::Result<Vec<Contender>> {
-    let paths = survey.nodes_to_read();
-    let nodes = session.wait_all(paths.iter().map(|path| session.data(path)).collect())?;
-    Ok(survey.describe(&paths.into_iter().zip(nodes).filter_map(|(path, node)| Some((path, node?))).collect()).0)
+fn read_queues(zk: &mut Client, queues: &Queues) -> zk::Result<Vec<Contender>> {
+    Ok(queues.describe(&zk.read_all(queues.nodes_to_read())?).0)
 }
 
-/// A session's nodes in one place, in order.
-pub(super) fn nodes_of(session: &mut Session, place: &Place, owner: SessionId) -> zk::Result<Vec<String>> {
-    let prefixes = place.nodes(owner);
-    let mut candidates = vec![place.path.clone()];
-    if place.layout != Layout::Single {
-        let children = zk::names(session.wait(session.children(place.dir()))?);
-        candidates = children.iter().map(|name| path::join(place.dir(), name)).collect();
+/// Finds a session's nodes for one lock, in order.
+pub(super) fn nodes_of(zk: &mut Client, lock: &LockSpec, owner: SessionId) -> zk::Result<Vec<String>> {
+    let prefixes = lock.nodes(owner);
+    let mut candidates = vec![lock.path.clone()];
+    if lock.layout.has_queue() {
+        let children = zk::names(zk.wait(zk.children(lock.dir()))?);
+        candidates = children.iter().map(|name| path::join(lock.dir(), name)).collect();
         let numbered =
             |node: &str, prefix: &String| node.strip_prefix(prefix).is_some_and(|rest| rest.parse::<i64>().is_ok());
         candidates.retain(|node| prefixes.iter().any(|prefix| numbered(node, prefix)));
     }
-    let stats = session.wait_all(candidates.iter().map(|node| session.stat(node)).collect())?;
+    let stats = zk.wait_all(candidates.iter().map(|node| zk.stat(node)).collect())?;
     let is_owned = |(_, stat): &(String, Option<zk::Stat>)| stat.is_some_and(|stat| stat.ephemeral_owner == owner.0);
     let mut nodes: Vec<_> = candidates.into_iter().zip(stats).filter(is_owned).map(|(node, _)| node).collect();
     nodes.sort_by_key(|node| Entry::parse(path::name(node)).map(|entry| entry.sequence));

@@ -1,23 +1,32 @@
 //! Locks in ZooKeeper: taking, keeping, inspecting and revoking them.
+//!
+//! A run takes its locks in three steps: `enqueue` joins the queues, `Queued::check_turn` is repeated until
+//! nobody is in the way, and `Hold::keep` then watches for a loss.
 
-mod acquire;
+mod blocked;
+mod blockers;
 pub mod browse;
+pub mod claimant;
 mod deadlock;
+mod enqueue;
+mod entry;
 mod hold;
 pub mod inspect;
-mod join;
-mod judge;
 mod layout;
 mod nesting;
 mod owner;
 mod queue;
 pub mod revoke;
+mod single;
+mod turn;
 pub mod walk;
 
-pub use acquire::{Ticket, Turn};
+pub use blocked::Blocked;
+pub use enqueue::enqueue;
+pub use entry::Library;
 pub use hold::{Hold, Loss};
-pub use judge::Blocked;
-pub use layout::{Client, Layout, Place};
-pub use nesting::{HELD_VARIABLE, Nesting};
+pub use layout::{Layout, LockSpec};
+pub use nesting::{HELD_VARIABLE, LockRequest, Nesting};
 pub use owner::Owner;
 pub use queue::Mode;
+pub use turn::Turn;

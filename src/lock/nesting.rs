@@ -3,32 +3,45 @@
 //! Whether a lock is an enclosing job's is decided from its holder's node and our own ancestors.
 //! The environment only says where to look for a cycle, and which token that job has.
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::inspect::{self, Contender};
-use super::{Layout, Mode, Owner, Place, deadlock};
+use super::layout::LockSpec;
+use super::owner::Owner;
+use super::queue::Mode;
+use super::{claimant, deadlock};
 use crate::exit::Status;
 use crate::sys::proc;
-use crate::zk::{self, Session};
+use crate::zk::{self, Client, Error};
 
 pub const HELD_VARIABLE: &str = "ZKLOCK_HELD";
 
 /// Keeps the variable, and so the nodes that repeat its paths, small.
-const MOST_REMEMBERED_BYTES: usize = 4096;
+const MAX_HELD_BYTES: usize = 4096;
 
+/// A lock or a run record that an enclosing job has.
 #[derive(Clone, Serialize, Deserialize)]
 struct Held {
     path: String,
     token: i64,
 }
 
+/// The jobs that this run is part of.
 pub struct Nesting {
-    /// The zklock processes whose jobs we descend from.
+    /// Their zklock processes.
     enclosing: Vec<String>,
     /// Outermost first.
     held: Vec<Held>,
-    /// For each of our paths, the token of the innermost enclosing job that holds it.
+}
+
+/// The locks that a run queues for, once those of its enclosing jobs are allowed for.
+pub struct LockRequest {
+    pub locks: Vec<LockSpec>,
+    pub(super) owner: Owner,
+    /// The run record that it claims, if any.
+    record: Option<String>,
+    held: Vec<Held>,
+    /// For each lock, the token of the innermost enclosing job that holds it.
     borrowed_tokens: Vec<Option<i64>>,
 }
 
@@ -36,107 +49,113 @@ impl Nesting {
     pub fn within(enclosing: Vec<String>) -> Self {
         let variable = if enclosing.is_empty() { None } else { inherited_variable() };
         let held = variable.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        Self { enclosing, held: newest(held), borrowed_tokens: vec![] }
+        Self { enclosing, held: newest(held) }
     }
 
-    /// Where to queue. A lock that an enclosing job holds is replaced by one that only the runs inside
+    /// Works out where to queue. A lock that an enclosing job holds is replaced by one that only the runs inside
     /// that job take. `join` ties us to such a job, or says that it has ended.
-    pub fn resolve(
-        &mut self,
-        session: &mut Session,
-        wanted: &[Place],
+    pub fn request(
+        &self,
+        zk: &mut Client,
+        wanted: &[LockSpec],
+        record: Option<&str>,
+        owner: &Owner,
         mut join: impl FnMut(&str) -> bool,
-    ) -> Result<Vec<Place>> {
-        self.borrowed_tokens.clear();
-        let mut places = vec![];
+    ) -> zk::Result<LockRequest> {
+        let (mut within, mut locks, mut borrowed_tokens) = (self.enclosing.clone(), vec![], vec![]);
         for asked in wanted {
-            let (mut place, mut token) = (asked.clone(), None);
-            while let Some(outer) = self.enclosing_holder(session, &place)? {
+            let (mut lock, mut token) = (asked.clone(), None);
+            while let Some(outer) = holder_among(zk, &lock, &within)? {
                 if !join(&outer.owner.process) {
                     // That job has ended and waits for nobody, so waiting for its release is no cycle.
-                    self.enclosing.retain(|process| *process != outer.owner.process);
+                    within.retain(|process| *process != outer.owner.process);
                     break;
                 }
-                step!("{} is held by an enclosing job", place.path);
-                let known = self.held.iter().find(|held| held.path == place.key() && held.token >= outer.czxid);
+                step!("{} is held by an enclosing job", lock.path);
+                let known = self.held.iter().find(|held| held.path == lock.key() && held.token >= outer.czxid);
                 token = known.map(|held| held.token).or(token);
-                let path = format!("{}.nested-{}", asked.key(), outer.session);
-                place =
-                    Place { path, layout: Layout::Universal, mode: mode_inside(outer.mode, place.mode, &asked.path)? };
+                lock = asked.inside(outer.session, mode_inside(outer.mode, lock.mode, &asked.path)?);
             }
-            self.borrowed_tokens.push(token);
-            places.push(place);
+            borrowed_tokens.push(token);
+            locks.push(lock);
         }
-        Ok(places)
+        // Others need these to find a cycle through us.
+        let mut related: Vec<_> = self.held.iter().map(|held| held.path.clone()).collect();
+        related.extend(locks.iter().filter(|_| locks.len() > 1).map(|lock| lock.path.clone()));
+        related.extend(record.map(Into::into));
+        let owner = Owner { within, related, ..owner.clone() };
+        Ok(LockRequest { locks, owner, record: record.map(Into::into), held: self.held.clone(), borrowed_tokens })
+    }
+}
+
+impl LockRequest {
+    /// Whether the run can close a cycle of waits. Only one inside a job can.
+    pub fn is_nested(&self) -> bool {
+        !self.owner.within.is_empty()
     }
 
-    fn enclosing_holder(&self, session: &mut Session, place: &Place) -> zk::Result<Option<Contender>> {
-        if self.enclosing.is_empty() {
-            return Ok(None);
+    /// Describes a cycle that would keep us waiting for ever: for a lock, or if `stands_by`, for our record's claimant.
+    pub fn find_cycle(&self, zk: &mut Client, stands_by: bool) -> zk::Result<Option<String>> {
+        if let Some(record) = self.record.as_ref().filter(|_| stands_by) {
+            claimant::stand_by(zk, record, &self.owner)?;
         }
-        let is_same_lock = |other: &Contender| (other.layout == Layout::Sibling) == (place.layout == Layout::Sibling);
-        let mut contenders = inspect::contenders(session, &place.path)?.into_iter();
-        Ok(contenders.find(|other| is_same_lock(other) && self.enclosing.contains(&other.owner.process)))
+        deadlock::find(zk, self.locks.iter().map(|lock| &lock.path).chain(&self.owner.related).cloned().collect())
     }
 
-    /// Adds what others need in order to find a cycle through us.
-    pub fn introduce(&self, mut owner: Owner, places: &[Place]) -> Owner {
-        owner.within = self.enclosing.clone();
-        owner.related = self.held.iter().map(|held| held.path.clone()).collect();
-        owner.related.extend(places.iter().filter(|_| places.len() > 1).map(|place| place.path.clone()));
-        owner
-    }
-
-    /// Describes a cycle that would keep us waiting for ever. Only a nested run can close one, and
-    /// only by joining a queue, so one look after joining is enough.
-    pub fn cycle(&self, session: &mut Session, places: &[Place]) -> zk::Result<Option<String>> {
-        if self.enclosing.is_empty() {
-            return Ok(None);
-        }
-        let paths = places.iter().map(|place| &place.path).chain(self.held.iter().map(|held| &held.path));
-        deadlock::find(session, paths.cloned().collect())
-    }
-
-    /// A job that only borrows goes on with its lender's token, as a higher one would fence the lender out.
+    /// The job's token. One that only borrows goes on with its lender's, as a higher one would fence the lender out.
     pub fn token(&self, own: i64) -> i64 {
         let borrowed: Option<Vec<_>> = self.borrowed_tokens.iter().copied().collect();
         borrowed.and_then(|tokens| tokens.into_iter().max()).filter(|&token| token <= own).unwrap_or(own)
     }
 
     /// The value of [`HELD_VARIABLE`] for our own job.
-    pub fn variable(&self, places: &[Place], token: i64) -> String {
-        let own = places.iter().map(|place| Held { path: place.key(), token });
-        serde_json::to_string(&newest(self.held.iter().cloned().chain(own).collect())).expect("paths are plain data")
+    pub fn held_variable(&self, token: i64) -> String {
+        let own = self.record.clone().into_iter().chain(self.locks.iter().map(LockSpec::key));
+        let held = self.held.iter().cloned().chain(own.map(|path| Held { path, token })).collect();
+        serde_json::to_string(&newest(held)).expect("paths are plain data")
     }
 }
 
-/// After `env -i` or `sudo`, an ancestor may still have it.
+/// The lock's contender that is one of these processes, if there is one.
+fn holder_among(zk: &mut Client, lock: &LockSpec, processes: &[String]) -> zk::Result<Option<Contender>> {
+    if processes.is_empty() {
+        return Ok(None);
+    }
+    let is_same_lock = |other: &Contender| other.layout.is_sibling() == lock.layout.is_sibling();
+    let mut contenders = inspect::contenders(zk, &lock.path)?.into_iter();
+    Ok(contenders.find(|other| is_same_lock(other) && processes.contains(&other.owner.process)))
+}
+
+/// Reads the variable. After `env -i` or `sudo`, an ancestor may still have it.
 fn inherited_variable() -> Option<String> {
     std::env::var(HELD_VARIABLE)
         .ok()
         .or_else(|| proc::ancestors().find_map(|ancestor| ancestor.variable(HELD_VARIABLE)))
 }
 
+/// Keeps the newest valid entries that fit.
 fn newest(mut held: Vec<Held>) -> Vec<Held> {
     held.retain(|held| held.path.starts_with('/') && !held.path.contains(char::is_control));
-    while held.iter().map(|held| held.path.len()).sum::<usize>() > MOST_REMEMBERED_BYTES {
+    while held.iter().map(|held| held.path.len()).sum::<usize>() > MAX_HELD_BYTES {
         held.remove(0);
     }
     held
 }
 
-fn mode_inside(outer: Mode, inner: Mode, path: &str) -> Result<Mode> {
+/// The mode in which the runs inside a job share the job's hold on `path`.
+fn mode_inside(outer: Mode, inner: Mode, path: &str) -> zk::Result<Mode> {
     match (outer, inner) {
         // The job has one of the places, so its runs take turns in it.
         (Mode::Limited(_), _) if inner == outer => Ok(Mode::Exclusive),
         (Mode::Limited(limit), Mode::Limited(_)) => {
-            Err(Status::Config.because(format!("the enclosing job holds {path} with --limit {limit}")))
+            Err(Error::config(format!("the enclosing job holds {path} with --limit {limit}")))
         }
         (Mode::Exclusive | Mode::Limited(1), _) | (Mode::Shared, Mode::Shared) => Ok(inner),
-        _ => Err(Status::Usage.because(format!(
-            "the enclosing job holds {path} as {}, so waiting for it as {} would never end",
-            outer.name(),
-            inner.name()
-        ))),
+        _ => {
+            let (outer, inner) = (outer.name(), inner.name());
+            let message =
+                format!("the enclosing job holds {path} as {outer}, so waiting for it as {inner} would never end");
+            Err(Error::Fatal(Status::Usage, message))
+        }
     }
 }

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::sys::proc::Process;
 
 /// Well above anything that zklock writes.
-pub(super) const LARGEST: usize = 64 << 10;
+pub(super) const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Owner {
     /// The format's version, and what tells our data from anyone else's.
-    zklock: u32,
+    pub(super) zklock: u32,
     pub host: Option<String>,
     pub pid: Option<u32>,
     pub user: Option<String>,
@@ -28,7 +28,7 @@ pub struct Owner {
     pub(super) process: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) within: Vec<String>,
-    /// Its other locks and those of the enclosing jobs: where to look for a cycle.
+    /// Its other locks, its run record, and those of the enclosing jobs: where to look for a cycle.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) related: Vec<String>,
 }
@@ -50,14 +50,14 @@ impl Owner {
     }
 
     pub(super) fn parse(data: &[u8]) -> Option<Self> {
-        (data.len() <= LARGEST).then(|| serde_json::from_slice(data).ok())?
+        (data.len() <= MAX_BYTES).then(|| serde_json::from_slice(data).ok())?
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("an owner is plain data")
     }
 
-    /// `backup (root@db2, pid 4121)`, or as much of it as is known.
+    /// Says who it is: `backup (root@db2, pid 4121)`, or as much of it as is known.
     pub fn describe(&self) -> String {
         let host = self.host.as_deref().unwrap_or("an unknown host");
         match (&self.program, &self.user, self.pid) {

@@ -49,7 +49,7 @@ pub fn to_watch(ahead: &[Mode], mine: Mode) -> Range<usize> {
     }
 }
 
-/// How many hold. They are always the first.
+/// Counts the holders. They are always the first.
 pub fn holders(queue: &[Mode]) -> usize {
     (0..queue.len()).take_while(|&position| !is_blocked(&queue[..position], queue[position])).count()
 }

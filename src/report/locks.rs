@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::table::{self, Column};
 use crate::clock::age_of;
-use crate::lock::Client;
+use crate::lock::Library;
 use crate::lock::inspect::Contender;
 use crate::text::in_words;
 
@@ -33,7 +33,7 @@ pub fn table(contenders: &[Contender]) -> String {
             owner.host,
             owner.pid.map(|pid| pid.to_string()),
             owner.user,
-            owner.program.or_else(|| contender.client.map(|client| format!("({})", client.name()))),
+            owner.program.or_else(|| contender.library.map(|library| format!("({})", library.name()))),
             Some(in_words(age_of(contender.since))),
             owner.note,
         ]
@@ -63,7 +63,7 @@ pub fn json(contenders: &[Contender]) -> String {
         path: &contender.path,
         state: state(contender),
         mode: contender.mode.name(),
-        client: contender.client.map(Client::name),
+        client: contender.library.map(Library::name),
         host: &contender.owner.host,
         pid: contender.owner.pid,
         user: &contender.owner.user,

@@ -10,9 +10,9 @@ use crate::text::{clip, printable};
 
 const GAP: usize = 2;
 /// Off a terminal, a longer cell shifts the rest of its own line, and does not pad every other.
-const WIDEST_ALIGNED: usize = 120;
+const MAX_ALIGNED_WIDTH: usize = 120;
 /// How much of the last column is worth showing.
-const GLIMPSE: usize = 16;
+const MIN_NOTE_WIDTH: usize = 16;
 
 pub struct Column {
     pub title: &'static str,
@@ -27,7 +27,7 @@ pub fn render<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [
 /// Where the terminal is too narrow, each value of the first column gets a line to itself, whole.
 pub fn render_grouped<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> String {
     let mut table = Table::new(columns, rows);
-    let least = table.width() - table.widths[N - 1].saturating_sub(GLIMPSE);
+    let least = table.width() - table.widths[N - 1].saturating_sub(MIN_NOTE_WIDTH);
     if table.room.is_some_and(|room| room < least) {
         table.widths[0] = 0;
         table.is_grouped = true;
@@ -54,7 +54,7 @@ impl<const N: usize> Table<N> {
         let room = terminal_size::terminal_size_of(stdout()).map(|(width, _)| usize::from(width.0));
         let widths = std::array::from_fn(|at| {
             let widths = lines.iter().map(|line| line[at].width());
-            widths.filter(|&width| room.is_some() || width <= WIDEST_ALIGNED).max().unwrap_or(0)
+            widths.filter(|&width| room.is_some() || width <= MAX_ALIGNED_WIDTH).max().unwrap_or(0)
         });
         Self { columns, lines, widths, room, is_grouped: false }
     }

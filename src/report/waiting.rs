@@ -1,5 +1,6 @@
 //! The live line that a wait shows on a terminal.
 
+use std::cell::Cell;
 use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 
@@ -13,19 +14,23 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub struct WaitingLine {
     since: Moment,
-    /// Never, where stderr is no terminal.
-    pub due: Moment,
+    due: Cell<Moment>,
 }
 
 impl WaitingLine {
     pub fn new() -> Self {
         let since = Moment::now();
-        Self { since, due: if stderr().is_terminal() && !is_dumb() { since + TICK } else { Moment::NEVER } }
+        Self { since, due: Cell::new(if stderr().is_terminal() && !is_dumb() { since + TICK } else { Moment::NEVER }) }
     }
 
-    pub fn show(&mut self, state: &str) {
+    /// When the line should next be shown: never, where stderr is no terminal.
+    pub fn due(&self) -> Moment {
+        self.due.get()
+    }
+
+    pub fn show(&self, state: &str) {
         let waited = Duration::from_secs((Moment::now() - self.since).as_secs());
-        self.due = self.since + waited + TICK;
+        self.due.set(self.since + waited + TICK);
         // From the background it would overwrite what the user is typing.
         if tcgetpgrp(stderr()).is_ok_and(|foreground| foreground != getpgrp()) {
             return;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::record::{self, Record, Run};
-use crate::zk::{self, Error, Op, Session, path, time_of};
+use crate::zk::{self, Client, Error, Op, path, time_of};
 
 pub struct Stored {
     /// The slot or the key.
@@ -17,16 +17,16 @@ pub struct Stored {
     czxid: i64,
 }
 
-/// The record created last comes first.
+/// A job's records; the one created last comes first.
 pub struct History(Vec<Stored>);
 
 impl History {
-    pub fn read(session: &mut Session, lock: &str) -> zk::Result<Self> {
+    pub fn read(zk: &mut Client, lock: &str) -> zk::Result<Self> {
         let dir = record::records_dir(lock);
-        let names = zk::names(session.wait(session.children(&dir))?);
+        let names = zk::names(zk.wait(zk.children(&dir))?);
         let records = names.iter().filter(|name| record::label_of(name).is_some()).map(|name| path::join(&dir, name));
         let mut entries = vec![];
-        let unreadable = session.read_many(records.collect(), |path, node| {
+        let unreadable = zk.read_many(records.collect(), |path, node| {
             entries.extend(record::label_of(path::name(&path)).map(|label| Stored {
                 label,
                 written_at: time_of(node.stat.mtime),
@@ -45,7 +45,7 @@ impl History {
         self.0.is_empty()
     }
 
-    /// Newest first. A record's runs keep their order, whatever their hosts' clocks said.
+    /// All runs, newest first. A record's runs keep their order, whatever their hosts' clocks said.
     pub fn runs(&self) -> impl Iterator<Item = (&Stored, &Run)> {
         let mut runs = vec![];
         for entry in self.0.iter().rev() {
@@ -68,22 +68,28 @@ impl History {
         successes.max_by_key(|(entry, _)| entry.written_at)
     }
 
-    /// Of the run that ended last.
+    /// The duration of the run that ended last.
     pub fn last_duration(&self) -> Option<f64> {
         let ended = self.runs().filter_map(|(entry, run)| Some((entry.written_at, run.duration_seconds?)));
         ended.min_by_key(|&(written_at, _)| Reverse(written_at)).map(|(_, seconds)| seconds)
     }
 }
 
-/// Whether the key had a record. It fails with `NotEmpty` while a run is under way.
-pub fn forget(session: &mut Session, lock: &str, key: &str) -> zk::Result<bool> {
+/// Finds a key's record, and returns its path and `czxid`.
+pub fn find_key(zk: &mut Client, lock: &str, key: &str) -> zk::Result<Option<(String, i64)>> {
     let node = path::join(&record::records_dir(lock), &record::name_of_key(key));
-    let Some(seen) = session.retry(|session| session.wait(session.stat(&node)))? else { return Ok(false) };
-    // After a lost reply, a record of that name may be a later run's.
-    session.retry(|session| match session.wait(session.stat(&node))? {
-        Some(stat) if stat.czxid == seen.czxid => {
-            zk::unless_overtaken(session.wait(session.write(vec![Op::delete(node.clone())]))).map(|_| true)
-        }
-        _ => Ok(true),
-    })
+    Ok(zk.wait(zk.stat(&node))?.map(|stat| (node, stat.czxid)))
+}
+
+/// Deletes a record that `find_key` found, and no later one. It fails with `NotEmpty` while a run is under way.
+pub fn forget(zk: &mut Client, (node, czxid): &(String, i64)) -> zk::Result<()> {
+    let plan = |zk: &mut Client| {
+        let Some((children, _)) = zk.wait(zk.children(node))?.filter(|(_, stat)| stat.czxid == *czxid) else {
+            return Ok(vec![]);
+        };
+        // Another `forget` may be at work too.
+        let others = children.iter().filter(|name| name.ends_with(zk::PIN_SUFFIX) && **name != zk.pin_name());
+        Ok(others.map(|pin| path::join(node, pin)).chain([node.clone()]).map(Op::delete).collect())
+    };
+    zk.delete_in(node, plan).map(drop)
 }

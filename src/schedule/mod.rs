@@ -1,14 +1,15 @@
 //! Once per firing: slots, and the run records that claim them.
 
 mod claim;
-mod firing;
+mod decide;
 pub mod history;
+mod once;
+mod owned;
 mod prune;
 mod record;
 mod slot;
-mod stake;
 
-pub use claim::{Claim, Runner, Verdict};
-pub use firing::Firing;
+pub use claim::{Claim, ClaimResult};
+pub use once::Once;
 pub use record::{Outcome, RECORDS_SUFFIX, parse_key};
 pub use slot::Period;

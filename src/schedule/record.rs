@@ -4,15 +4,15 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::zk::{Node, path};
+use crate::zk::Node;
 
 const VERSION: u32 = 1;
 
 pub const RECORDS_SUFFIX: &str = ".runs";
 const KEY_PREFIX: &str = "key-";
-const LONGEST_KEY: usize = 256;
+const MAX_KEY_BYTES: usize = 256;
 /// A key can fail any number of times; its record keeps this many of the runs.
-pub const MOST_RUNS: usize = 100;
+pub const MAX_RUNS: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -48,6 +48,14 @@ pub enum Outcome {
     Overrun,
 }
 
+impl Run {
+    /// A run that has no id and no start yet.
+    pub fn new(host: Option<String>, user: Option<String>, program: Option<String>) -> Self {
+        let (id, started_at) = <_>::default();
+        Self { id, host, user, program, started_at, duration_seconds: None, exit_code: None, outcome: Outcome::Running }
+    }
+}
+
 impl Outcome {
     pub fn name(self) -> String {
         serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
@@ -59,7 +67,7 @@ impl Record {
         Self { version: VERSION, period, slot_ends_at, runs: vec![] }
     }
 
-    /// None if the record is damaged or from a newer version. A run is running only while its
+    /// Parses a record; None if it is damaged or from a newer version. A run is running only while its
     /// claimant's ephemeral child is there.
     pub fn read(node: &Node) -> Option<Self> {
         let mut record = serde_json::from_slice::<Self>(&node.data).ok().filter(|record| record.version == VERSION)?;
@@ -90,7 +98,7 @@ impl Record {
             Some(stored) => *stored = run.clone(),
             None => self.runs.push(run.clone()),
         }
-        self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
+        self.runs.drain(..self.runs.len().saturating_sub(MAX_RUNS));
     }
 }
 
@@ -98,17 +106,13 @@ pub fn records_dir(lock: &str) -> String {
     format!("{lock}{RECORDS_SUFFIX}")
 }
 
-pub fn claimant_of(record: &str) -> String {
-    path::join(record, "claimant")
-}
-
 pub fn parse_key(key: &str) -> Result<String, String> {
     if key.trim().is_empty() {
         Err("the key is empty".into())
     } else if key.contains(char::is_control) {
         Err("a key may not contain control characters".into())
-    } else if key.len() > LONGEST_KEY {
-        Err(format!("a key is at most {LONGEST_KEY} bytes"))
+    } else if key.len() > MAX_KEY_BYTES {
+        Err(format!("a key is at most {MAX_KEY_BYTES} bytes"))
     } else {
         Ok(key.into())
     }
@@ -136,6 +140,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::zk::path;
 
     proptest! {
         #![proptest_config(crate::seeded())]

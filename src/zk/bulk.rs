@@ -1,22 +1,21 @@
 //! Reading many nodes. A request costs the server far more than a node does, so they go in batches.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
-use zookeeper_client::{Client, Error as ClientError, MultiReadResult};
-
-use super::{Error, Node, Reply, Result, Session};
+use super::adapter::{Answer, Node, Wanted};
+use super::client::Client;
+use super::error::{Error, Result};
 
 /// How many nodes are asked for and not yet answered. Each answer may be a megabyte.
 const WINDOW: usize = 128;
+/// Fewer nodes than this are read one by one, which costs no connection on ZooKeeper 3.5.
+const MIN_BATCH: usize = 8;
 
-#[derive(Clone, Copy)]
-enum Wanted {
-    Children,
-    Data,
-}
+/// The paths that an ACL hides.
+pub type Unreadable = Vec<String>;
 
-/// Both pass over a missing node, and belong inside `retry`.
-impl Session {
+/// All of these pass over a missing node, and belong inside `retry`.
+impl Client<'_> {
     /// Lists directories, in no fixed order. `visit` may add more.
     pub fn list_many(
         &mut self,
@@ -24,29 +23,37 @@ impl Session {
         mut visit: impl FnMut(String, Vec<String>, &mut Vec<String>),
     ) -> Result<Unreadable> {
         self.pipeline(Wanted::Children, dirs, |dir, answer, dirs| {
-            if let MultiReadResult::Children { children } = answer {
+            if let Answer::Children(children) = answer {
                 visit(dir, children, dirs);
             }
         })
     }
 
+    /// Reads nodes, in no fixed order.
     pub fn read_many(&mut self, paths: Vec<String>, mut visit: impl FnMut(String, Node)) -> Result<Unreadable> {
         self.pipeline(Wanted::Data, paths, |path, answer, _| {
-            if let MultiReadResult::Data { data, stat } = answer {
-                visit(path, Node { data, stat });
+            if let Answer::Data(node) = answer {
+                visit(path, node);
             }
         })
+    }
+
+    /// Reads nodes, and fails if an ACL hides one.
+    pub fn read_all(&mut self, paths: Vec<String>) -> Result<HashMap<String, Node>> {
+        let mut nodes = HashMap::new();
+        let unreadable = self.read_many(paths, |path, node| drop(nodes.insert(path, node)))?;
+        unreadable.into_iter().next().map_or(Ok(nodes), |path| Err(Error::Denied(path)))
     }
 
     fn pipeline(
         &mut self,
         wanted: Wanted,
         mut queue: Vec<String>,
-        mut visit: impl FnMut(String, MultiReadResult, &mut Vec<String>),
+        mut visit: impl FnMut(String, Answer, &mut Vec<String>),
     ) -> Result<Unreadable> {
         let batch_size = match wanted {
             // ZooKeeper 3.5 hangs up on a batch, as any server does on one whose paths pass 1 MiB.
-            _ if self.breaks() > 0 => 1,
+            _ if self.connection_epoch() > 0 => 1,
             Wanted::Children => 64,
             // The server builds a reply in about three times its size.
             Wanted::Data => 16,
@@ -54,49 +61,18 @@ impl Session {
         let (mut under_way, mut unreadable) = (VecDeque::new(), vec![]);
         loop {
             while !queue.is_empty() && under_way.len() < WINDOW / batch_size {
-                under_way.push_back(self.ask(wanted, queue.split_off(queue.len().saturating_sub(batch_size))));
+                let size = if queue.len() < MIN_BATCH && matches!(wanted, Wanted::Data) { 1 } else { batch_size };
+                under_way.push_back(self.batch(wanted, queue.split_off(queue.len().saturating_sub(size))));
             }
             let Some(reply) = under_way.pop_front() else { return Ok(unreadable) };
             for (path, answer) in self.wait(reply)? {
                 match answer {
-                    MultiReadResult::Error { err: ClientError::NoNode } => {}
-                    MultiReadResult::Error { err: ClientError::NoAuth } => unreadable.push(path),
-                    MultiReadResult::Error { err } => return Err(Error::from_client(err, &path)),
-                    answer => visit(path, answer, &mut queue),
+                    Ok(answer) => visit(path, answer, &mut queue),
+                    Err(Error::NoNode(_)) => {}
+                    Err(Error::Denied(_)) => unreadable.push(path),
+                    Err(error) => return Err(error),
                 }
             }
         }
-    }
-
-    fn ask(&self, wanted: Wanted, paths: Vec<String>) -> Reply<Vec<(String, MultiReadResult)>> {
-        self.send(async move |client, _| match read(&client, wanted, &paths).await {
-            Ok(answers) => Ok(paths.into_iter().zip(answers).collect()),
-            Err(ClientError::Unimplemented) if paths.len() > 1 => Err(Error::Disconnected),
-            Err(error) => Err(Error::from_client(error, &paths[0])),
-        })
-    }
-}
-
-/// The paths that an ACL hides.
-pub type Unreadable = Vec<String>;
-
-async fn read(client: &Client, wanted: Wanted, paths: &[String]) -> Result<Vec<MultiReadResult>, ClientError> {
-    let answer = match (wanted, paths) {
-        (Wanted::Children, [dir]) => {
-            client.get_children(dir).await.map(|(children, _)| MultiReadResult::Children { children })
-        }
-        (Wanted::Data, [path]) => client.get_data(path).await.map(|(data, stat)| MultiReadResult::Data { data, stat }),
-        _ => {
-            let mut batch = client.new_multi_reader();
-            paths.iter().try_for_each(|path| match wanted {
-                Wanted::Children => batch.add_get_children(path),
-                Wanted::Data => batch.add_get_data(path),
-            })?;
-            return batch.commit().await;
-        }
-    };
-    match answer {
-        Err(err @ (ClientError::NoNode | ClientError::NoAuth)) => Ok(vec![MultiReadResult::Error { err }]),
-        answer => Ok(vec![answer?]),
     }
 }

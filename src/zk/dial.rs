@@ -1,137 +1,230 @@
 //! Finding a server that answers. Attempts overlap, so a frozen server delays the next only briefly.
 
+use std::net::SocketAddr;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use async_io::Timer;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use zookeeper_client::{Client, SessionInfo};
 
-use super::connection::{Connection, Failure};
-use super::diagnosis::Cause;
-use super::{Error, Result, Settings};
+use super::adapter::{Connection, Failure, SessionToken};
+use super::error::{Error, Result};
+use super::policy::Progress;
+use super::probe::{self, Cause};
+use super::resolve::Resolver;
+use super::settings::{Server, Settings};
 use crate::clock::Moment;
+use crate::exit::Status;
+use crate::text::in_words;
 
 /// How long a server has before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(400);
 /// The least time between two attempts on one server.
 pub const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const QUICK_RETRIES: usize = 5;
+/// The least time between two look-ups of one name.
+const LOOKUP_PAUSE: Duration = Duration::from_secs(1);
+
+/// The servers of an ensemble, and how to connect to them.
+pub struct Ensemble {
+    pub settings: Settings,
+    pub resolver: Resolver,
+}
+
+/// One address of a server to connect to, or without an address, a name to look up.
+#[derive(Clone, PartialEq)]
+pub struct Target {
+    server: Server,
+    address: Option<SocketAddr>,
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let found = self.address.filter(|_| self.server.address().is_none());
+        write!(f, "{}{}", self.server, found.map(|address| format!(" ({})", address.ip())).unwrap_or_default())
+    }
+}
 
 pub struct Dial {
-    settings: Rc<Settings>,
-    resume: Option<SessionInfo>,
-    servers: Vec<Candidate>,
-    timer: Timer,
+    ensemble: Rc<Ensemble>,
+    resume: Option<SessionToken>,
+    /// In the order of their first attempts.
+    candidates: Vec<Candidate>,
+    /// When the next candidate gets its first attempt.
+    next_start: Moment,
 }
 
 struct Candidate {
-    address: String,
-    due: Moment,
-    attempt: Option<LocalBoxFuture<'static, Result<Connection, Failure>>>,
+    target: Target,
+    /// When to try again; None before the first attempt.
+    due: Option<Moment>,
+    attempt: Option<LocalBoxFuture<'static, Outcome>>,
+    /// This runs beside further attempts, so that it delays none.
+    probe: Option<LocalBoxFuture<'static, Cause>>,
     cause: Option<Cause>,
 }
 
+enum Outcome {
+    Connected(Result<Box<Connection>, Failure>),
+    LookedUp(Result<(), Cause>),
+}
+
 impl Dial {
-    /// Tries the servers in random order from `start` on, but last the one that has just failed us.
-    pub fn new(settings: Rc<Settings>, start: Moment, broken: Option<&Connection>) -> Self {
-        let mut addresses = settings.servers.addresses.clone();
-        fastrand::shuffle(&mut addresses);
-        addresses.sort_by_key(|address| broken.is_some_and(|broken| broken.address == *address));
-        let candidate =
-            |(address, turn)| Candidate { address, due: start + HEAD_START * turn, attempt: None, cause: None };
-        let servers = addresses.into_iter().zip(0..).map(candidate).collect();
-        Self { settings, resume: broken.map(|broken| broken.session.clone()), servers, timer: Timer::never() }
+    /// Tries the servers in random order from `start` on. To resume a session, it tries last the one that just failed.
+    pub fn new(ensemble: Rc<Ensemble>, start: Moment, resume: Option<(SessionToken, &Target)>) -> Self {
+        let servers = &ensemble.settings.servers.list;
+        let mut targets: Vec<_> = servers.iter().flat_map(|server| ensemble.targets(server)).collect();
+        targets.extend(servers.iter().filter(|server| server.address().is_none()).map(Target::name));
+        fastrand::shuffle(&mut targets);
+        let (resume, failed) = resume.unzip();
+        targets.sort_by_key(|target| (Some(target) == failed, target.address.is_none() && resume.is_some()));
+        Self { ensemble, resume, candidates: targets.into_iter().map(Candidate::new).collect(), next_start: start }
     }
 
-    pub fn poll(&mut self, cx: &mut Context) -> Poll<Result<Connection>> {
-        loop {
-            let mut failures = 0;
-            for server in &mut self.servers {
-                if server.attempt.is_none() && server.due.has_passed() {
-                    let attempt = attempt(self.settings.clone(), self.resume.clone(), server.address.clone());
-                    server.attempt = Some(attempt.boxed_local());
+    /// Starts the attempts that are due, and moves those under way on.
+    pub fn poll(&mut self, cx: &mut Context) -> Result<Progress<(Connection, Target)>> {
+        let mut index = 0;
+        while let Some(candidate) = self.candidates.get_mut(index) {
+            if candidate.attempt.is_none() && candidate.due.unwrap_or(self.next_start).has_passed() {
+                if candidate.due.replace(Moment::NEVER).is_none() {
+                    self.next_start = Moment::now() + HEAD_START;
                 }
-                match server.attempt.as_mut().map(|attempt| attempt.poll_unpin(cx)) {
-                    None | Some(Poll::Pending) => {}
-                    Some(Poll::Ready(Ok(connection))) => return Poll::Ready(Ok(connection)),
-                    Some(Poll::Ready(Err(Failure::Expired))) => return Poll::Ready(Err(Error::Expired)),
-                    Some(Poll::Ready(Err(Failure::Other(cause)))) => {
-                        if server.cause.as_ref() != Some(&cause) {
-                            step!("{}: {}", server.address, cause.words());
-                        }
-                        // The jitter keeps a fleet from retrying in step.
-                        server.due = Moment::now() + RETRY_PAUSE.mul_f64(1.0 + fastrand::f64());
-                        (server.attempt, server.cause) = (None, Some(cause));
-                        failures += 1;
-                    }
+                let (ensemble, target) = (self.ensemble.clone(), candidate.target.clone());
+                candidate.attempt = Some(attempt(ensemble, target, self.resume.clone()).boxed_local());
+            }
+            match take_ready(&mut candidate.attempt, cx) {
+                None => {}
+                Some(Outcome::Connected(Ok(connection))) => {
+                    return Ok(Progress::Done((*connection, candidate.target.clone())));
                 }
+                Some(Outcome::Connected(Err(failure))) => {
+                    candidate.note_failure(failure, &self.ensemble.settings)?;
+                    self.next_start = Moment::now();
+                }
+                Some(Outcome::LookedUp(result)) => self.note_lookup(index, result),
             }
-            if let Some(refusal) = self.refusal() {
-                return Poll::Ready(Err(refusal));
+            if let Some(cause) = take_ready(&mut self.candidates[index].probe, cx) {
+                self.candidates[index].set_cause(cause);
             }
-            let untried = self.servers.iter_mut().filter(|server| server.attempt.is_none() && server.cause.is_none());
-            untried.take(failures).for_each(|server| server.due = Moment::now());
-
-            let idle = self.servers.iter().filter(|server| server.attempt.is_none());
-            let Some(due) = idle.map(|server| server.due).min() else { return Poll::Pending };
-            self.timer.set_after(due - Moment::now());
-            if self.timer.poll_unpin(cx).is_pending() {
-                return Poll::Pending;
-            }
+            index += 1;
         }
+        self.candidates.retain(|candidate| candidate.attempt.is_some() || self.ensemble.still_has(&candidate.target));
+        self.refuse_if_hopeless()?;
+        let due = self.candidates.iter().map(|candidate| candidate.due.unwrap_or(self.next_start));
+        Ok(Progress::Until(due.min().unwrap_or(Moment::NEVER)))
+    }
+
+    /// Puts the name's new addresses next in line.
+    fn note_lookup(&mut self, index: usize, result: Result<(), Cause>) {
+        let name = &mut self.candidates[index];
+        (name.due, self.next_start) = (Some(Moment::now() + LOOKUP_PAUSE), Moment::now());
+        if let Err(cause) = result {
+            return name.set_cause(cause);
+        }
+        let mut found = self.ensemble.targets(&name.target.server);
+        found.retain(|target| self.candidates.iter().all(|known| known.target != *target));
+        self.candidates.splice(index + 1..index + 1, found.into_iter().map(Candidate::new));
+    }
+
+    /// The candidates that stand for a server each: all addresses, and the names that have none.
+    fn servers(&self) -> Vec<&Candidate> {
+        let counts = |target: &Target| target.address.is_some() || self.ensemble.targets(&target.server).is_empty();
+        self.candidates.iter().filter(|candidate| counts(&candidate.target)).collect()
     }
 
     /// Gives up early on a new session once every server has failed, at least half for a reason
     /// that waiting will not cure. A running job's session is tried for as long as it may live.
-    fn refusal(&self) -> Option<Error> {
-        let causes: Option<Vec<_>> = self.servers.iter().map(|server| server.cause.as_ref()).collect();
-        let mut lasting = causes.filter(|_| self.resume.is_none())?;
-        lasting.retain(|cause| matches!(cause, Cause::Rejected(_) | Cause::Unusable(_)));
-        let message = || format!("cannot connect to ZooKeeper at {}: {}", self.settings.servers, self.causes());
-        match lasting.get(self.servers.len().div_ceil(2) - 1)? {
-            Cause::Rejected(_) => Some(Error::Untrusted(message())),
-            _ => Some(Error::Misconfigured(message())),
-        }
+    fn refuse_if_hopeless(&self) -> Result<()> {
+        let causes: Option<Vec<_>> = self.servers().iter().map(|server| server.cause.as_ref()).collect();
+        let Some(causes) = causes.filter(|_| self.resume.is_none()) else { return Ok(()) };
+        let mut lasting = causes.iter().filter_map(|cause| cause.lasting);
+        let Some(status) = lasting.nth(causes.len().div_ceil(2) - 1) else { return Ok(()) };
+        let servers = &self.ensemble.settings.servers;
+        Err(Error::Fatal(status, format!("cannot connect to ZooKeeper at {servers}: {}", self.causes())))
     }
 
     /// What each server last did, said once if all did the same.
     pub fn causes(&self) -> String {
-        let words = |server: &Candidate| server.cause.as_ref().map_or("no answer", Cause::words).to_owned();
-        if self.servers.iter().all(|server| server.cause == self.servers[0].cause) {
-            return words(&self.servers[0]);
+        let servers = self.servers();
+        let words = |server: &Candidate| server.cause.clone().unwrap_or_else(Cause::no_answer).words;
+        if servers.iter().all(|server| words(server) == words(servers[0])) {
+            return words(servers[0]);
         }
-        let each: Vec<_> = self.servers.iter().map(|server| format!("{}: {}", server.address, words(server))).collect();
-        each.join("; ")
+        servers.iter().map(|server| format!("{}: {}", server.target, words(server))).collect::<Vec<_>>().join("; ")
     }
 }
 
-async fn attempt(settings: Rc<Settings>, resume: Option<SessionInfo>, address: String) -> Result<Connection, Failure> {
-    let is_new = resume.is_none();
-    let connector = match resume {
-        Some(session) => settings.connector().with_session(session),
-        None => settings.connector(),
+impl Ensemble {
+    /// The error for a wait that is given up, after an outage that began `since`.
+    pub fn unreachable(&self, since: Option<Moment>, dial: Option<&Dial>) -> Error {
+        let within = since.map(|since| format!(" within {}", in_words(Moment::now() - since))).unwrap_or_default();
+        let cause = dial.map_or(Cause::no_answer().words, Dial::causes);
+        Error::Unreachable(format!("cannot reach ZooKeeper at {}{within}: {cause}", self.settings.servers))
+    }
+
+    fn targets(&self, server: &Server) -> Vec<Target> {
+        let target = |address| Target { server: server.clone(), address: Some(address) };
+        self.resolver.known(server).into_iter().map(target).collect()
+    }
+
+    fn still_has(&self, target: &Target) -> bool {
+        target.address.is_none() || self.targets(&target.server).contains(target)
+    }
+}
+
+impl Target {
+    fn name(server: &Server) -> Self {
+        Self { server: server.clone(), address: None }
+    }
+}
+
+impl Candidate {
+    fn new(target: Target) -> Self {
+        Self { target, due: None, attempt: None, probe: None, cause: None }
+    }
+
+    fn note_failure(&mut self, failure: Failure, settings: &Settings) -> Result<()> {
+        // The jitter keeps a fleet from retrying in step.
+        self.due = Some(Moment::now() + RETRY_PAUSE.mul_f64(1.0 + fastrand::f64()));
+        let cause = match failure {
+            Failure::SessionLost => return Err(Error::SessionLost),
+            Failure::NoAnswer => Cause::no_answer(),
+            Failure::KeyMismatch => Cause::lasting(Status::Config, "the key in --tls-key does not fit --tls-cert"),
+            Failure::Unauthenticated => Cause::lasting(
+                Status::Denied,
+                "authentication failed; check the user and password in --auth-file or ZKLOCK_AUTH",
+            ),
+            Failure::Unknown => {
+                let (Target { server, address }, tls) = (self.target.clone(), settings.tls.clone());
+                let address = address.expect("only an address is connected to");
+                let probe = async move { probe::explain(&server.host, address, tls.as_ref()).await };
+                self.probe.get_or_insert(probe.boxed_local());
+                return Ok(());
+            }
+        };
+        self.set_cause(cause);
+        Ok(())
+    }
+
+    fn set_cause(&mut self, cause: Cause) {
+        if self.cause.as_ref() != Some(&cause) {
+            step!("{}: {}", self.target, cause.words);
+        }
+        self.cause = Some(cause);
+    }
+}
+
+async fn attempt(ensemble: Rc<Ensemble>, target: Target, resume: Option<SessionToken>) -> Outcome {
+    let Some(address) = target.address else {
+        return Outcome::LookedUp(ensemble.resolver.look_up(&target.server).await);
     };
-    let open = || Connection::open(connector.clone(), &address, &settings.servers.chroot, settings.tls.is_some());
-    let mut outcome = open().await;
-    // That server is up, and only lost a race with itself, so there is nothing to pause for.
-    for _ in 0..QUICK_RETRIES {
-        if matches!(outcome, Err(Failure::Other(Cause::OutOfOrder))) {
-            outcome = open().await;
-        }
-    }
-    match outcome {
-        Err(Failure::Other(Cause::NoTlsAnswer)) if is_new && is_plain_port(&address).await => Err(Failure::Other(
-            Cause::Unusable("this port does not speak TLS; use the secureClientPort, or drop --tls"),
-        )),
-        outcome => outcome,
-    }
+    let transport = ensemble.settings.transport();
+    Outcome::Connected(Connection::open(&target.server.host, address, &transport, resume.as_ref()).await.map(Box::new))
 }
 
-/// A busy server hangs up just as a plain port does on TLS, so ask again plainly, with no credentials.
-async fn is_plain_port(address: &str) -> bool {
-    let answer = Connection::open(Client::connector(), address, "", false).await;
-    matches!(answer, Ok(_) | Err(Failure::Other(Cause::Rejected(_))))
+/// Polls a future, and takes it away once it has given its value.
+fn take_ready<T>(future: &mut Option<LocalBoxFuture<T>>, cx: &mut Context) -> Option<T> {
+    let Poll::Ready(value) = future.as_mut()?.poll_unpin(cx) else { return None };
+    *future = None;
+    Some(value)
 }

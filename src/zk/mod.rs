@@ -1,18 +1,29 @@
-//! A blocking ZooKeeper client: the only user of `zookeeper-client` and its runtime.
+//! A blocking ZooKeeper client.
+//!
+//! `Sessions` opens one `Session` after another, and lends the current one out as a `Client`, whose
+//! calls wait as a `Policy` says. A session's `Link` moves it to another server when a connection breaks.
 
+mod adapter;
 mod bulk;
-mod connection;
-mod diagnosis;
+mod client;
+mod delete;
 mod dial;
 mod error;
+mod link;
 mod parents;
 pub mod path;
-mod request;
+mod policy;
+mod probe;
+mod resolve;
 mod session;
+mod sessions;
 mod settings;
 
-pub use error::{Error, Result, unless_overtaken};
-pub use parents::Ancestry;
-pub use request::{Access, Kind, Listing, Node, Op, Reply, Stat, names, time_of};
-pub use session::{Session, SessionId, Setbacks};
+pub use adapter::{Access, Kind, Listing, Node, Op, Reply, SessionId, Stat, names, time_of};
+pub use client::Client;
+pub use delete::PIN_SUFFIX;
+pub use error::{Error, Result, ignore_conflict};
+pub use parents::ParentAcls;
+pub use policy::{Descriptor, Policy};
+pub use sessions::Sessions;
 pub use settings::{Credentials, Settings, Tls};

@@ -1,6 +1,6 @@
 //! Node paths.
 
-pub const LONGEST: usize = 1024;
+pub const MAX_BYTES: usize = 1024;
 
 /// The clean form of a path, or why ZooKeeper would refuse it (see its `PathUtils.validatePath`).
 pub fn clean(text: &str) -> Result<String, String> {
@@ -14,8 +14,8 @@ pub fn clean(text: &str) -> Result<String, String> {
         Err(format!("ZooKeeper does not allow the character U+{:04X} in a path", c as u32))
     } else if parts.iter().any(|part| matches!(*part, "." | "..")) {
         Err("ZooKeeper does not allow '.' or '..' in a path".into())
-    } else if path.len() > LONGEST {
-        Err(format!("a path is at most {LONGEST} bytes"))
+    } else if path.len() > MAX_BYTES {
+        Err(format!("a path is at most {MAX_BYTES} bytes"))
     } else {
         Ok(path)
     }

@@ -7,21 +7,21 @@ use anyhow::Result;
 use crate::cli;
 use crate::exit::Status;
 use crate::job::{Command, Limits};
-use crate::lock::{Layout, Mode, Place};
-use crate::schedule::Firing;
+use crate::lock::{LockSpec, Mode};
+use crate::schedule::Once;
 use crate::zk::path;
 
 // With these, the transaction that joins the queues stays under ZooKeeper's 1 MiB, short of
 // thousands of missing parents.
-const MOST_PATHS: usize = 20;
-const MOST_PATH_BYTES: usize = 4096;
+const MAX_PATHS: usize = 20;
+const MAX_PATH_BYTES: usize = 4096;
 
 pub struct Plan {
     pub command: Command,
     pub limits: Limits,
     /// Each lock once; the first is the one that slots belong to.
-    pub places: Vec<Place>,
-    pub firing: Option<Firing>,
+    pub locks: Vec<LockSpec>,
+    pub once: Option<Once>,
     /// None for as long as it takes.
     pub wait: Option<Duration>,
     pub busy_status: u8,
@@ -30,10 +30,10 @@ pub struct Plan {
 impl Plan {
     pub fn new(arguments: &cli::Run) -> Result<Self> {
         let slot =
-            arguments.once_per.map(|period| Firing::current_slot(period, arguments.attempts.unwrap_or(1) as usize));
+            arguments.once_per.map(|period| Once::current_slot(period, arguments.attempts.unwrap_or(1) as usize));
         Ok(Self {
-            firing: slot.transpose()?.or(arguments.once.clone().map(Firing::Key)),
-            places: places(arguments).map_err(|why| Status::Usage.because(why))?,
+            once: slot.transpose()?.or(arguments.once.clone().map(Once::Key)),
+            locks: locks(arguments).map_err(|why| Status::Usage.because(why))?,
             command: match &arguments.command {
                 Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
                     return Err(Status::Usage.because("the command given with -c is empty"));
@@ -51,24 +51,28 @@ impl Plan {
             busy_status: arguments.conflict_exit_code,
         })
     }
+
+    pub fn slot(&self) -> Option<&str> {
+        self.once.as_ref().and_then(Once::slot)
+    }
 }
 
-fn places(arguments: &cli::Run) -> Result<Vec<Place>, String> {
+fn locks(arguments: &cli::Run) -> Result<Vec<LockSpec>, String> {
     let mode = arguments.limit.map_or(if arguments.shared { Mode::Shared } else { Mode::Exclusive }, Mode::Limited);
-    let mut places: Vec<Place> = vec![];
+    let mut locks: Vec<LockSpec> = vec![];
     for path in &arguments.path {
-        let place = Place::new(path, arguments.layout, mode)?;
-        if places.iter().all(|earlier| earlier.key() != place.key()) {
-            places.push(place);
+        let lock = LockSpec::new(path, arguments.layout, mode)?;
+        if locks.iter().all(|earlier| earlier.key() != lock.key()) {
+            locks.push(lock);
         }
-        if places.len() > MOST_PATHS || places.iter().map(|place| place.path.len()).sum::<usize>() > MOST_PATH_BYTES {
-            return Err(format!("a run takes at most {MOST_PATHS} paths, of {MOST_PATH_BYTES} bytes in all"));
+        if locks.len() > MAX_PATHS || locks.iter().map(|lock| lock.path.len()).sum::<usize>() > MAX_PATH_BYTES {
+            return Err(format!("a run takes at most {MAX_PATHS} paths, of {MAX_PATH_BYTES} bytes in all"));
         }
     }
     let is_below_another =
-        |place: &&Place| path::lineage(place.dir()).any(|above| places.iter().any(|other| other.path == above));
-    match places.iter().find(|place| place.layout == Layout::Single && is_below_another(place)) {
-        Some(place) => Err(format!("with --layout single, {} cannot lie below another --path", place.path)),
-        None => Ok(places),
+        |lock: &&LockSpec| path::lineage(lock.dir()).any(|above| locks.iter().any(|other| other.path == above));
+    match locks.iter().find(|lock| !lock.layout.has_queue() && is_below_another(lock)) {
+        Some(lock) => Err(format!("with --layout single, {} cannot lie below another --path", lock.path)),
+        None => Ok(locks),
     }
 }

@@ -3,29 +3,32 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use super::Conclusion;
+use super::acquire::Acquired;
 use super::plan::Plan;
+use super::result::{QUICK_CLEANUP, RunResult};
 use crate::exit::{Exit, Status};
-use crate::job::{Ending, Environment, Job, Stop};
+use crate::job::{Ending, Gone, Job, Stop};
 use crate::lease::LONGER_SESSION;
-use crate::lock::{Hold, Loss};
+use crate::lock::Loss;
 use crate::schedule::Outcome;
-use crate::zk::Session;
+use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
 
 /// Starts the job, and keeps the lock until it has ended.
-pub fn until_end(
-    session: &mut Session,
+pub fn run_job(
+    sessions: &mut Sessions<Gone>,
     job: &mut Job,
-    mut hold: Hold,
-    environment: Environment,
+    events: &[Descriptor],
+    Acquired { mut hold, environment }: Acquired,
     plan: &Plan,
-) -> Conclusion {
-    let cutoff = |session: &Session| session.lease().cutoff(plan.limits.kill_after);
+) -> RunResult {
+    let policy = Policy { events, on_event: &|| Err(Error::Interrupted), ..Policy::default() };
+    let zk = &mut sessions.current(&policy);
+    let cutoff = |zk: &Client| zk.lease().cutoff(plan.limits.kill_after);
     step!("acquired with token {}; starting the job", hold.token);
-    job.start(environment, cutoff(session));
+    job.start(environment, cutoff(zk));
     let mut first_loss = None;
     let ending = loop {
-        match hold.keep(session) {
+        match hold.keep(zk) {
             // The lock is still ours, so the job has its grace and the heartbeats go on.
             Some(loss @ Loss::Broken(_)) => {
                 job.stop(Stop::Broken);
@@ -37,17 +40,17 @@ pub fn until_end(
             }
             None => {}
         }
-        job.extend(cutoff(session));
+        job.extend(cutoff(zk));
         if let Some(ending) = job.poll() {
             break ending;
         }
     };
     step!("the job is over");
-    conclude(ending, first_loss, &plan.places[0].path)
+    conclude(ending, first_loss, &plan.locks[0].path)
 }
 
 /// Turns the job's ending into zklock's status and the run's outcome, and says why a job was stopped.
-fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> Conclusion {
+fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> RunResult {
     let (exit, outcome) = match ending {
         Ending::Finished(0) => (Exit::Code(0), Outcome::Succeeded),
         Ending::Finished(status) => (ExitStatus::from_raw(status).into(), Outcome::Failed),
@@ -64,17 +67,9 @@ fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> Conclusion {
              zklock was suspended, or ZooKeeper is out of reach or has too many writes; {LONGER_SESSION}"
         ),
         Ending::Stopped(Stop::Broken | Stop::LockGone) => {
-            warn!("stopped the job on {path}: {}", loss.as_ref().map_or("the lock was lost".into(), describe));
+            warn!("stopped the job on {path}: {}", loss.as_ref().map_or("the lock was lost".into(), Loss::to_string));
         }
     }
     let is_urgent = matches!(ending, Ending::Stopped(Stop::LeaseRanOut | Stop::LockGone));
-    Conclusion { exit, outcome: Some(outcome), is_urgent }
-}
-
-pub fn describe(loss: &Loss) -> String {
-    match loss {
-        Loss::Broken(asker) => format!("the lock was broken by {}", asker.describe()),
-        Loss::Deleted(node) => format!("the lock was lost, as {node} was deleted"),
-        Loss::Session(error) => format!("the lock was lost, as {error}"),
-    }
+    RunResult { exit: Ok(exit), outcome: Some(outcome), time_left: is_urgent.then_some(QUICK_CLEANUP) }
 }

@@ -1,27 +1,28 @@
-//! What is to run once, and what a record or a clock means for it.
+//! What is to run once: a slot or a key.
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::prune;
-use super::record::{self, Outcome, Record, Run};
+use super::record::{self, Record};
 use super::slot::{Period, Slot};
 use crate::clock::Moment;
 use crate::exit::Status;
+use crate::zk::{self, Error};
 
-const GREATEST_SKEW: SignedDuration = SignedDuration::from_mins(10);
+const MAX_SKEW: SignedDuration = SignedDuration::from_mins(10);
 /// Leaves time for a claim to arrive, and for a new leader's clock to differ.
 const PRUNING_MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone)]
-pub enum Firing {
+pub enum Once {
     Slot { period: Period, slot: Slot, attempts: usize, ends: Moment },
     Key(String),
 }
 
-impl Firing {
-    pub const MOST_ATTEMPTS: usize = record::MOST_RUNS;
+impl Once {
+    pub const MAX_ATTEMPTS: usize = record::MAX_RUNS;
 
     pub fn current_slot(period: Period, attempts: usize) -> Result<Self> {
         let now = Timestamp::now();
@@ -52,46 +53,24 @@ impl Firing {
         }
     }
 
-    /// Whether nothing that may yet happen would give this run a turn.
-    pub(super) fn is_settled(&self, record: &Record, ours: &Run) -> bool {
-        let last = record.last();
-        // A claim of our own that was lost before its job started has used no attempt.
-        let is_spent = matches!(self, Self::Slot { attempts, ends, .. } if last.id != ours.id
-            && (record.runs.len() >= *attempts || last.outcome == Outcome::Overrun || ends.has_passed()));
-        is_spent || record.success().is_some()
-    }
-
-    pub(super) fn check_same_job(&self, record: &Record, ours: &Run, dir: &str) -> Result<()> {
-        let Self::Slot { period, slot, .. } = self else { return Ok(()) };
-        if record.last().program == ours.program && record.period == Some(period.to_string()) {
-            return Ok(());
-        }
-        let [program, their_period] =
-            [&record.last().program, &record.period].map(|text| text.as_deref().unwrap_or("?"));
-        Err(Status::Config.because(format!(
-            "slot {} in {dir} was claimed by '{program}' with --once-per {their_period}, another program or period; \
-             give each job a first --path of its own",
-            slot.label
-        )))
-    }
-
-    pub(super) fn check_clock(&self, server_time: Timestamp) -> Result<()> {
+    /// Fails if this host's clock is too far from ZooKeeper's for its slot to be trusted.
+    pub(super) fn check_clock(&self, server_time: Timestamp) -> zk::Result<()> {
         let Self::Slot { slot, .. } = self else { return Ok(()) };
         let now = Timestamp::now();
-        if now.duration_since(server_time).abs() > GREATEST_SKEW {
-            Err(Status::Config.because(format!(
+        if now.duration_since(server_time).abs() > MAX_SKEW {
+            Err(Error::config(format!(
                 "this host's clock says {now:.0} and ZooKeeper's {server_time:.0}; set them within 10 minutes"
             )))
         } else if server_time.duration_since(slot.ends_at) > prune::KEPT_FOR - PRUNING_MARGIN {
             // Its record may have been pruned, so that the slot only looks free.
-            Err(Status::Unavailable.because(format!("slot {} ended long before ZooKeeper answered", slot.label)))
+            Err(Error::Fatal(Status::Unavailable, format!("slot {} ended long before ZooKeeper answered", slot.label)))
         } else {
             Ok(())
         }
     }
 }
 
-/// Taking a zone that cannot be loaded for UTC would put hosts in different slots.
+/// Loads the zone that slots are counted in. Taking one that cannot be loaded for UTC would put hosts in different slots.
 fn local_zone() -> Result<TimeZone> {
     match std::env::var_os("TZ") {
         // A container often has no zone files.

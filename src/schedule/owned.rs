@@ -1,9 +1,9 @@
 //! A record that holds a run of ours, and keeping that run up to date in it.
 
 use super::record::{Outcome, Record, Run};
-use crate::zk::{self, Error, Op, Session, SessionId};
+use crate::zk::{self, Client, Error, Op, SessionId};
 
-pub struct Stake {
+pub struct OwnedRecord {
     /// The session that owns the record's claimant node.
     pub session: SessionId,
     /// The record and its version, as we last saw them.
@@ -11,14 +11,14 @@ pub struct Stake {
     pub version: i32,
 }
 
-impl Stake {
+impl OwnedRecord {
     /// Stores our run, and keeps whatever others have added since.
-    pub fn save(&mut self, session: &mut Session, node: &str, run: &Run) -> zk::Result<()> {
+    pub fn save(&mut self, zk: &mut Client, node: &str, run: &Run) -> zk::Result<()> {
         // Without our claimant node the record can be deleted, and one made anew counts versions from 0 again.
-        let mut is_current = self.session == session.id();
+        let mut is_current = self.session == zk.id();
         loop {
             if !is_current {
-                self.reread(session, node, run)?;
+                self.reread(zk, node, run)?;
             }
             // The time of the last write is taken for that of the success, so only a success may move it.
             if self.record.success().is_some() && run.outcome != Outcome::Succeeded {
@@ -26,15 +26,15 @@ impl Stake {
             }
             self.record.put(run);
             let set = Op::Set { path: node.into(), data: self.record.to_bytes(), version: Some(self.version) };
-            match session.wait(session.write(vec![set])) {
+            match zk.commit(vec![set]) {
                 Err(Error::BadVersion(_)) => is_current = false,
                 saved => return saved.map(|_| self.version += 1),
             }
         }
     }
 
-    fn reread(&mut self, session: &mut Session, node: &str, run: &Run) -> zk::Result<()> {
-        let stored = session.wait(session.data(node))?.ok_or_else(|| Error::NoNode(node.into()))?;
+    fn reread(&mut self, zk: &mut Client, node: &str, run: &Run) -> zk::Result<()> {
+        let stored = zk.wait(zk.data(node))?.ok_or_else(|| Error::NoNode(node.into()))?;
         let has_our_run = |record: &Record| record.runs.iter().any(|stored| stored.id == run.id);
         self.record = Record::read(&stored).filter(has_our_run).ok_or_else(|| Error::BadVersion(node.into()))?;
         self.version = stored.stat.version;

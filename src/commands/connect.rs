@@ -1,0 +1,31 @@
+//! The connection of a command that takes no lock.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::cli::ConnectionOptions;
+use crate::config;
+use crate::zk::{self, Client, Policy, Sessions};
+
+pub struct Connection {
+    sessions: Sessions,
+    policy: Policy<'static>,
+}
+
+impl Connection {
+    /// Connects, does a command's work, and closes the session.
+    pub fn with<T>(options: &ConnectionOptions, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let settings = config::load(options, Duration::from_secs(5))?;
+        let policy = Policy { max_outage: Some(settings.connect_timeout), ..Policy::default() };
+        let mut connection = Self { sessions: Sessions::new(&settings), policy };
+        let outcome = connection.retry(|zk| zk.check_chroot()).map_err(Into::into).and_then(|()| work(&mut connection));
+        connection.sessions.close_briefly();
+        outcome
+    }
+
+    /// Does a step that can be repeated after a broken connection, and in any session.
+    pub fn retry<T>(&mut self, mut step: impl FnMut(&mut Client) -> zk::Result<T>) -> zk::Result<T> {
+        self.sessions.attempt(&self.policy, |zk| zk.retry(|zk| step(zk)))
+    }
+}

@@ -1,0 +1,132 @@
+//! The way to the job's start: claim the slot or key, enqueue, and wait for the turn.
+
+use std::cell::{Cell, RefCell};
+
+use super::cleanup::CleanupPlan;
+use super::plan::Plan;
+use super::result::RunResult;
+use super::wait::{Obstacle, Wait};
+use crate::clock::Moment;
+use crate::exit::{Exit, Status};
+use crate::job::{Environment, Gone, Job};
+use crate::lease::Pace;
+use crate::lock::{self, HELD_VARIABLE, Hold, LockRequest, LockSpec, Nesting, Owner, Turn};
+use crate::schedule::{Claim, ClaimResult};
+use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
+
+/// All that the job needs in order to start.
+pub struct Acquired {
+    pub hold: Hold,
+    pub environment: Environment,
+}
+
+/// The locks, or how the run ends without them.
+type AcquireResult = Result<Acquired, RunResult>;
+
+/// What stays the same from one session to the next.
+pub struct Acquisition<'a> {
+    pub plan: &'a Plan,
+    pub owner: Owner,
+    pub claim: Option<&'a mut Claim>,
+}
+
+impl Acquisition<'_> {
+    /// Makes one attempt in each session, until one ends for another reason than the loss of its session.
+    pub fn run(mut self, sessions: &mut Sessions<Gone>, job: &mut Job, events: &[Descriptor]) -> AcquireResult {
+        let (wait, job, signal) = (Wait::new(self.plan), RefCell::new(job), Cell::new(None));
+        let on_event = || {
+            let fatal = job.borrow_mut().fatal_signal();
+            signal.set(fatal.map_err(|error| Error::Fatal(Status::of(&error), error.to_string()))?);
+            if signal.get().is_some() { Err(Error::Interrupted) } else { Ok(Moment::NEVER) }
+        };
+        let on_outage = || wait.show_outage();
+        let policy = Policy {
+            deadline: wait.deadline().into(),
+            events,
+            on_event: &on_event,
+            on_outage: &on_outage,
+            ..Policy::default()
+        };
+
+        let outcome = sessions.attempt(&policy, |zk| match self.attempt(zk, &job, &wait) {
+            Err(RunResult { exit: Err(error), .. }) => Err(error),
+            outcome => Ok(outcome),
+        });
+        // A signal that came with the last answer counts too.
+        match (outcome.and_then(|outcome| on_event().map(|_| outcome)), signal.get()) {
+            (_, Some(signal)) => Err(RunResult::without_job(Exit::Signal(signal))),
+            (Ok(outcome), None) => outcome,
+            (Err(error), None) => Err(wait.end_with(error)),
+        }
+    }
+
+    /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
+    fn attempt(&mut self, zk: &mut Client, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
+        zk.set_pace(Pace::Waiting);
+        let nesting = Nesting::within(job.borrow().enclosing_wrappers());
+        let record = self.claim.as_ref().map(|claim| claim.node.clone());
+        let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
+        let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), &self.owner, join))?;
+        job.borrow().set_cleanup(CleanupPlan { session: zk.id(), locks: request.locks.clone(), record }.to_json());
+
+        if let Some(claim) = &mut self.claim {
+            claim_record(zk, claim, &request, wait)?;
+        }
+        let hold = take_locks(zk, &request, wait)?;
+        wait.check_slot_is_current()?;
+        zk.await_fresh_lease()?;
+        if let Some(claim) = &mut self.claim {
+            claim.note_start(zk)?;
+        }
+        Ok(Acquired { environment: self.environment(&request, hold.token), hold })
+    }
+
+    fn environment(&self, request: &LockRequest, own_token: i64) -> Environment {
+        let token = request.token(own_token);
+        let variables = [
+            ("ZKLOCK_PATH", Some(self.plan.locks[0].path.clone())),
+            ("ZKLOCK_TOKEN", Some(token.to_string())),
+            ("ZKLOCK_SLOT", self.plan.slot().map(Into::into)),
+            (HELD_VARIABLE, Some(request.held_variable(token))),
+        ];
+        variables.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    }
+}
+
+/// Claims the slot or key, and stands by for as long as another run has it.
+fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait: &Wait) -> Result<(), RunResult> {
+    let lock_keys: Vec<_> = request.locks.iter().map(LockSpec::key).collect();
+    claim.begin(zk);
+    loop {
+        match wait.retry(zk, |zk| claim.try_claim(zk, &lock_keys))? {
+            ClaimResult::Claimed => break,
+            ClaimResult::Skip => return Err(Wait::skip()),
+            ClaimResult::StandBy(host) => wait.behind(zk, Obstacle::OtherRun(host), request)?,
+        }
+    }
+    wait.clear_other_run();
+    Ok(())
+}
+
+/// Joins the queues, and waits until the locks are ours.
+fn take_locks(zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
+    let mut queued = loop {
+        match lock::enqueue(zk, request)? {
+            Ok(queued) => break queued,
+            Err(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
+        };
+    };
+    loop {
+        match wait.retry(zk, |zk| queued.check_turn(zk))? {
+            Turn::Ours(hold) => return Ok(hold),
+            Turn::Blocked(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
+            Turn::Lost(loss) => {
+                warn!("{loss}; the job did not run");
+                return Err(RunResult::without_job(Status::Lost));
+            }
+        }
+        if wait.is_report_due() {
+            queued.forget_blockers();
+        }
+    }
+}

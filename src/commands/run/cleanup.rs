@@ -1,0 +1,31 @@
+//! What a killed zklock leaves in ZooKeeper. Its guard removes it once the job is dead.
+
+use serde::{Deserialize, Serialize};
+
+use crate::lock::{LockSpec, claimant, revoke};
+use crate::zk::{Policy, SessionId, Sessions, Settings};
+
+/// The nodes to delete if zklock dies: those of its session, for these locks and this run record.
+#[derive(Serialize, Deserialize)]
+pub struct CleanupPlan {
+    pub session: SessionId,
+    pub locks: Vec<LockSpec>,
+    pub record: Option<String>,
+}
+
+impl CleanupPlan {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a plan is plain data")
+    }
+}
+
+/// Deletes the nodes in a plan. If this fails, they go when their session expires.
+pub fn carry_out(settings: &Settings, json: &str) {
+    let Ok(plan) = serde_json::from_str::<CleanupPlan>(json) else { return };
+    let mut sessions = Sessions::new(settings);
+    let _ = sessions.attempt(&Policy::within(settings.session_timeout), |zk| {
+        plan.locks.iter().try_for_each(|lock| revoke::clear(zk, lock, plan.session))?;
+        plan.record.iter().try_for_each(|record| claimant::clear(zk, record, plan.session))
+    });
+    sessions.close_briefly();
+}

@@ -1,0 +1,57 @@
+//! The end of a run: once the job is gone, record the outcome and release.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use super::result::{LAST_CHANCE, QUICK_CLEANUP, RunResult};
+use crate::clock::Moment;
+use crate::job::{Gone, Job};
+use crate::schedule::{Claim, Outcome};
+use crate::zk::{Descriptor, Policy, Sessions};
+
+/// A release that fails costs only time, as the session then expires.
+const MAX_RELEASE_TIME: Duration = Duration::from_secs(10);
+
+pub struct Finish<'a> {
+    pub job: Job,
+    pub events: &'a [Descriptor],
+    pub result: &'a RunResult,
+    /// How long to keep trying, unless the result or a signal leaves less.
+    pub time: Duration,
+}
+
+impl Finish<'_> {
+    pub fn record_and_release(mut self, mut sessions: Sessions<Gone>, claim: Option<Claim>) {
+        let gone = self.job.ensure_gone();
+        let job = RefCell::new(self.job);
+        let on_signal = || match job.borrow_mut().fatal_signal() {
+            Ok(Some(_)) => Ok(Moment::now() + QUICK_CLEANUP),
+            _ => Ok(Moment::NEVER),
+        };
+        let time = self.result.time_left.unwrap_or(self.time);
+        let policy = Policy { events: &self.events[..1], on_event: &on_signal, ..Policy::within(time) };
+
+        if let (Some(mut claim), Some(outcome), Ok(exit)) =
+            (claim.filter(Claim::is_owned), self.result.outcome, &self.result.exit)
+        {
+            claim.note_end(outcome, exit.code());
+            // Without a record the run shows as lost, which for a lost run is no news.
+            if let Err(error) = sessions.attempt(&policy, |zk| claim.record(zk))
+                && outcome != Outcome::Lost
+            {
+                warn!("could not record the run as {}, so it will show as lost: {error}", outcome.name());
+            }
+        }
+
+        // Closing the session deletes all its nodes in one write.
+        let closing = sessions.close(&gone);
+        job.borrow().dismiss(&gone);
+        let now = Moment::now();
+        policy.deadline.set(policy.deadline.get().clamp(now + LAST_CHANCE, now + MAX_RELEASE_TIME));
+        match closing.wait(&policy) {
+            Ok(()) => step!("closed the session"),
+            Err(error) if self.result.time_left.is_some() => step!("could not close the session: {error}"),
+            Err(error) => warn!("could not release the lock, so it stays until the session expires: {error}"),
+        }
+    }
+}

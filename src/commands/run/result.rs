@@ -1,0 +1,34 @@
+//! How a run ends.
+
+use std::time::Duration;
+
+use crate::exit::Exit;
+use crate::schedule::Outcome;
+use crate::zk::{self, Error};
+
+/// The time left for recording and releasing when the user has asked for a quick end, or the link is known to be bad.
+pub const QUICK_CLEANUP: Duration = Duration::from_millis(450);
+/// The time left for that when ZooKeeper has just failed to answer: enough to send a request to a nearby server.
+pub const LAST_CHANCE: Duration = Duration::from_millis(50);
+
+pub struct RunResult {
+    pub exit: zk::Result<Exit>,
+    /// For the run's record, if it has one.
+    pub outcome: Option<Outcome>,
+    /// How long recording and releasing may take, if that is less than usual.
+    pub time_left: Option<Duration>,
+}
+
+impl RunResult {
+    /// A run that ends at once, with nothing to record.
+    pub fn without_job(exit: impl Into<Exit>) -> Self {
+        Self { exit: Ok(exit.into()), outcome: None, time_left: Some(QUICK_CLEANUP) }
+    }
+}
+
+impl From<Error> for RunResult {
+    fn from(error: Error) -> Self {
+        let time_left = if matches!(error, Error::Unreachable(_)) { LAST_CHANCE } else { QUICK_CLEANUP };
+        Self { exit: Err(error), outcome: None, time_left: Some(time_left) }
+    }
+}

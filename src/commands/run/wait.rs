@@ -1,0 +1,159 @@
+//! Waiting behind others: for how long, what the user sees meanwhile, and how the run ends if it gives up.
+
+use std::cell::{Cell, RefCell};
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use super::plan::Plan;
+use super::result::{LAST_CHANCE, QUICK_CLEANUP, RunResult};
+use crate::clock::Moment;
+use crate::exit::{Exit, Status};
+use crate::lock::{Blocked, LockRequest};
+use crate::report::waiting::WaitingLine;
+use crate::schedule::{Once, Outcome};
+use crate::zk::{self, Client, Error};
+
+#[derive(Clone)]
+pub enum Obstacle {
+    Lock(Blocked),
+    /// A run of the same slot or key, with its host.
+    OtherRun(Option<String>),
+}
+
+pub struct Wait<'a> {
+    plan: &'a Plan,
+    since: Moment,
+    slot_ends: Moment,
+    gives_up: Moment,
+    line: WaitingLine,
+    /// What was last seen in the way, in any session. A run that has seen nothing cannot say that it is busy.
+    last_obstacle: RefCell<Option<Obstacle>>,
+    next_cycle_check: Cell<Moment>,
+}
+
+impl<'a> Wait<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        let (since, slot_ends) = (Moment::now(), plan.once.as_ref().map_or(Moment::NEVER, Once::ends));
+        let gives_up = plan.wait.map_or(slot_ends, |wait| slot_ends.min(since + wait));
+        let (line, last_obstacle) = (WaitingLine::new(), None.into());
+        Self { plan, since, slot_ends, gives_up, line, last_obstacle, next_cycle_check: since.into() }
+    }
+
+    /// When to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
+    pub fn deadline(&self) -> Moment {
+        self.plan.wait.filter(|wait| !wait.is_zero()).map_or(Moment::NEVER, |wait| self.since + wait + QUICK_CLEANUP)
+    }
+
+    /// Repeats a step through broken connections: without a limit, once our requests are known to get through.
+    pub fn retry<T>(&self, zk: &mut Client, step: impl FnMut(&mut Client) -> zk::Result<T>) -> zk::Result<T> {
+        if self.has_waited() { zk.keep_retrying(step) } else { zk.retry(step) }
+    }
+
+    /// Waits until it is worth looking at the obstacle again, or gives up.
+    pub fn behind(&self, zk: &mut Client, obstacle: Obstacle, request: &LockRequest) -> Result<(), RunResult> {
+        self.last_obstacle.replace(Some(obstacle.clone()));
+        if self.gives_up.has_passed() {
+            let state = std::io::stderr().is_terminal().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
+            return Err(self.give_up(state));
+        } else if self.line.due().has_passed() {
+            self.line.show(&zk.keep_retrying(|zk| obstacle.describe(zk))?);
+        }
+        while !self.is_report_due() {
+            let next_cycle_check =
+                if request.is_nested() { self.check_for_cycle(zk, &obstacle, request)? } else { Moment::NEVER };
+            if zk.idle(self.gives_up.min(self.line.due()).min(next_cycle_check))? {
+                return Ok(());
+            }
+        }
+        if !zk.is_connected() && self.gives_up.has_passed() { Err(self.give_up(None)) } else { Ok(()) }
+    }
+
+    /// Gives up if we are in a cycle, and returns when to check again: a run that is not nested can complete one.
+    fn check_for_cycle(
+        &self,
+        zk: &mut Client,
+        obstacle: &Obstacle,
+        request: &LockRequest,
+    ) -> Result<Moment, RunResult> {
+        if self.next_cycle_check.get().has_passed() {
+            let stands_by = matches!(obstacle, Obstacle::OtherRun(_));
+            if let Some(cycle) = zk.keep_retrying(|zk| request.find_cycle(zk, stands_by))? {
+                return Err(self.give_up(Some(format!("deadlock, a cycle of waits: {cycle}"))));
+            }
+            let pause = (Moment::now() - self.since).clamp(Duration::from_secs(2), Duration::from_secs(60));
+            self.next_cycle_check.set(Moment::now() + pause);
+        }
+        Ok(self.next_cycle_check.get())
+    }
+
+    /// Whether the user is about to be told who is ahead.
+    pub fn is_report_due(&self) -> bool {
+        self.line.due().min(self.gives_up).has_passed()
+    }
+
+    /// Notes that the slot or key is ours, so that no other run of it is in the way any more.
+    pub fn clear_other_run(&self) {
+        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(_)));
+        self.next_cycle_check.set(self.since);
+    }
+
+    /// Gives up if the slot has ended during a wait, as when we were suspended: the next slot's run is due instead.
+    pub fn check_slot_is_current(&self) -> Result<(), RunResult> {
+        if self.has_waited() && self.slot_ends.has_passed() {
+            return Err(self.give_up(Some("it ended before the lock was ours".into())));
+        }
+        Ok(())
+    }
+
+    /// Keeps the waiting line going while there is no connection, and returns when it is next due.
+    pub fn show_outage(&self) -> Moment {
+        if self.line.due().has_passed() {
+            self.line.show("connecting to ZooKeeper");
+        }
+        self.line.due()
+    }
+
+    /// Ends the run with an error, unless its time ran out while it was cut off behind someone: that is busy.
+    pub fn end_with(&self, error: Error) -> RunResult {
+        if matches!(error, Error::Unreachable(_)) && self.has_waited() && self.gives_up.has_passed() {
+            return RunResult { time_left: Some(LAST_CHANCE), ..self.give_up(None) };
+        }
+        error.into()
+    }
+
+    pub fn skip() -> RunResult {
+        step!("skipped: this is another run's, or is done");
+        RunResult::without_job(Status::Success)
+    }
+
+    fn has_waited(&self) -> bool {
+        self.last_obstacle.borrow().is_some()
+    }
+
+    fn give_up(&self, explanation: Option<String>) -> RunResult {
+        match (&*self.last_obstacle.borrow(), self.plan.slot(), explanation) {
+            (Some(Obstacle::OtherRun(_)), Some(_), _) => return Self::skip(),
+            (Some(Obstacle::Lock(blocked)), Some(slot), explanation) => {
+                let why = explanation.unwrap_or_else(|| format!("{} is still held", blocked.path));
+                warn!("overrun: slot {slot} did not run: {why}");
+            }
+            (_, _, Some(explanation)) => warn!("busy: {explanation}"),
+            _ => {}
+        }
+        let time_left = (self.deadline() != Moment::NEVER).then_some(QUICK_CLEANUP);
+        RunResult { exit: Ok(Exit::Code(self.plan.busy_status.into())), outcome: Some(Outcome::Overrun), time_left }
+    }
+}
+
+impl Obstacle {
+    fn describe(&self, zk: &mut Client) -> zk::Result<String> {
+        Ok(match self {
+            Self::Lock(blocked) => {
+                let holder = blocked.holder(zk)?.map_or("another client".into(), |owner| owner.describe());
+                format!("{} ahead for {}, held by {holder}", blocked.ahead, blocked.path)
+            }
+            Self::OtherRun(Some(host)) => format!("another run is under way on {host}"),
+            Self::OtherRun(None) => "another run is under way".into(),
+        })
+    }
+}

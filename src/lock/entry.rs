@@ -1,0 +1,147 @@
+//! Reading the names of a directory's children: ours in each layout, and those of other libraries.
+
+use super::layout::{Layout, LockSpec, SIBLING_MARK};
+use super::queue::Mode;
+use crate::zk::{Stat, path};
+
+/// The code that made a contender's node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Library {
+    Zklock,
+    Curator,
+    Kazoo,
+}
+
+impl Library {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Zklock => "zklock",
+            Self::Curator => "curator",
+            Self::Kazoo => "kazoo",
+        }
+    }
+}
+
+/// A child whose name is a contender's.
+#[derive(Clone, Debug)]
+pub(super) struct Entry<'a> {
+    pub name: &'a str,
+    pub sequence: i64,
+    pub mode: Mode,
+    pub layout: Layout,
+    pub library: Option<Library>,
+    /// The name up to its library's mark.
+    stem: &'a str,
+}
+
+impl<'a> Entry<'a> {
+    pub fn parse(name: &'a str) -> Option<Self> {
+        use {Layout::*, Mode::*};
+        const MARKS: [(&str, Layout, Mode); 7] = [
+            ("lock-", Universal, Exclusive),
+            ("__WRIT__", Universal, Exclusive),
+            ("__lock__", Universal, Exclusive),
+            ("__READ__", Universal, Shared),
+            ("__rlock__", Universal, Shared),
+            (SIBLING_MARK, Sibling, Exclusive),
+            ("lock_", Sequence, Exclusive),
+        ];
+        let (prefix, digits) = name.split_at_checked(name.len().checked_sub(10)?)?;
+        let sequence = digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())??;
+        let marked = MARKS.iter().find_map(|&(mark, layout, mode)| Some((prefix.strip_suffix(mark)?, layout, mode)));
+        // The recipe that ships with ZooKeeper: x-<session>-N.
+        let recipe = || (prefix.starts_with("x-") && prefix.ends_with('-')).then_some((prefix, Universal, Exclusive));
+        let (stem, layout, mut mode) = marked.or_else(recipe)?;
+
+        let mut entry = Self { name, sequence, mode, layout, library: None, stem };
+        if layout == Universal {
+            entry.stem = stem.strip_suffix('-').unwrap_or(stem);
+            if let Some(marked_mode) = own_mode(entry.stem) {
+                (entry.library, mode) = (Some(Library::Zklock), marked_mode);
+            } else if stem.starts_with("_c_") && stem.len() == 40 {
+                entry.library = Some(Library::Curator);
+            } else if stem.len() == 32 && is_hex(stem) && prefix.ends_with("lock__") {
+                entry.library = Some(Library::Kazoo);
+            }
+        }
+        Some(Self { mode, ..entry })
+    }
+
+    /// The lock's name, if the node lies beside its lock.
+    pub fn sibling_name(&self) -> Option<&'a str> {
+        (self.layout == Layout::Sibling).then_some(self.stem)
+    }
+
+    /// Whether the node is what its name says. A persistent one is a parent or plain data, unless it is kazoo's.
+    pub fn is_contender(&self, stat: &Stat) -> bool {
+        stat.ephemeral_owner != 0 || self.library == Some(Library::Kazoo)
+    }
+
+    /// Whether both are nodes of one zklock.
+    pub fn is_twin(&self, other: &Entry) -> bool {
+        self.library == Some(Library::Zklock) && self.stem == other.stem
+    }
+}
+
+/// Reads the mode in `z<session>`, `z<session>s` or `z<session>n<limit>`.
+fn own_mode(stem: &str) -> Option<Mode> {
+    let rest = stem.strip_prefix('z')?;
+    let (session, mark) = rest.split_at(rest.bytes().take_while(u8::is_ascii_hexdigit).count());
+    match mark {
+        _ if session.len() < 8 => None,
+        "" => Some(Mode::Exclusive),
+        "s" => Some(Mode::Shared),
+        _ => mark.strip_prefix('n')?.parse().ok().filter(|&limit| limit > 0).map(Mode::Limited),
+    }
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Sorts entries by arrival, with a zklock's three nodes as one entry that lasts while any of them does.
+pub(super) fn in_order(mut entries: Vec<Entry>) -> Vec<Entry> {
+    // Curator gives a writer's own read lock the writer's number.
+    entries.sort_unstable_by_key(|entry| (entry.sequence, entry.mode));
+    entries.dedup_by(|later, earlier| later.is_twin(earlier));
+    entries
+}
+
+/// The contenders for one lock among the children of its directory, in order.
+pub(super) fn queue_of<'a>(lock: &LockSpec, children: impl IntoIterator<Item = &'a String>) -> Vec<Entry<'a>> {
+    let own_name = lock.layout.is_sibling().then(|| path::name(&lock.path).to_lowercase());
+    let is_for_lock =
+        |entry: &Entry| lock.layout.has_queue() && entry.sibling_name().map(str::to_lowercase) == own_name;
+    in_order(children.into_iter().filter_map(|name| Entry::parse(name)).filter(is_for_lock).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::lock::layout::Marker;
+    use crate::zk::SessionId;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn our_nodes_read_back_as_one_entry(session in (1i64 << 32).., limit in 1..1000u32, first in 0..2_000_000_000i64) {
+            for mode in [Mode::Exclusive, Mode::Shared, Mode::Limited(limit)] {
+                let (lock, session) = (LockSpec::new("/a", Layout::Universal, mode).unwrap(), SessionId(session));
+                let numbered = lock.nodes(session).into_iter().zip(first..);
+                let mut names: Vec<_> = numbered.map(|(node, n)| format!("{}{n:010}", path::name(&node))).collect();
+                names.extend([Marker::Stop.name(session), Marker::Held.name(session)]);
+                names.reverse();
+                let queue: Vec<_> = queue_of(&lock, &names).iter().map(|entry| (entry.sequence, entry.mode)).collect();
+                prop_assert_eq!(queue, [(first, mode)]);
+            }
+        }
+
+        #[test]
+        fn a_name_without_a_sequence_number_is_no_contender(name in "\\PC{0,20}[^0-9]\\PC{0,9}") {
+            prop_assert!(Entry::parse(&name).is_none());
+        }
+    }
+}

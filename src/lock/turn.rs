@@ -1,0 +1,86 @@
+//! A place in the queue of each lock, and whether its turn has come.
+
+use super::blocked::Blocked;
+use super::blockers::{Blockers, Verdict};
+use super::hold::{self, Hold, Loss};
+use super::layout::LockSpec;
+use crate::clock::Moment;
+use crate::zk::{self, Client, Error, Listing, Reply, path};
+
+pub enum Turn {
+    Ours(Hold),
+    Blocked(Blocked),
+    /// We were asked to stop, while holding some locks and waiting for another.
+    Lost(Loss),
+}
+
+/// Our nodes in one session.
+pub struct Queued {
+    locks: Vec<LockSpec>,
+    /// For each lock.
+    pub(super) nodes: Vec<Vec<String>>,
+    since: Moment,
+    /// The listings that were asked for together with the create.
+    first_listings: Option<Vec<Reply<Option<Listing>>>>,
+    /// Each directory's `czxid`, once it has been listed. Sequence numbers start again in one that is made anew.
+    dirs: Option<Vec<i64>>,
+    blockers: Blockers,
+}
+
+impl Queued {
+    pub(super) fn new(
+        locks: &[LockSpec],
+        nodes: Vec<Vec<String>>,
+        first_listings: Option<Vec<Reply<Option<Listing>>>>,
+    ) -> Self {
+        step!("queued as {}", nodes.concat().join(" "));
+        Self { locks: locks.into(), nodes, since: Moment::now(), first_listings, dirs: None, blockers: <_>::default() }
+    }
+
+    pub(super) fn list(zk: &Client, locks: &[LockSpec]) -> Vec<Reply<Option<Listing>>> {
+        locks.iter().map(|lock| zk.children(lock.dir())).collect()
+    }
+
+    /// Has the next `check_turn` list the queues, so that what it says of those ahead is current.
+    pub fn forget_blockers(&mut self) {
+        self.blockers.forget();
+    }
+
+    /// Sees whether all the locks are ours, and if not, watches whoever is in the way.
+    pub fn check_turn(&mut self, zk: &mut Client) -> zk::Result<Turn> {
+        let mut blocked = self.blockers.recheck(zk)?;
+        while blocked.is_none() {
+            let listings = self.read_listings(zk)?;
+            match self.blockers.find(zk, &self.locks, &self.nodes, &listings)? {
+                Verdict::ListAgain => {}
+                Verdict::Blocked(found) => blocked = Some(found),
+                Verdict::Clear => {
+                    // The last change to these directories came after every earlier holder's listing.
+                    let token = listings.iter().map(|(_, stat)| stat.pzxid).max().unwrap_or_default();
+                    return Ok(Turn::Ours(Hold::new(
+                        &self.locks,
+                        self.nodes.concat(),
+                        token,
+                        Moment::now() - self.since,
+                    )));
+                }
+            }
+        }
+        // With several paths we may hold some already, and can be asked to give them up.
+        let loss = if self.locks.len() > 1 { hold::watch_for_break(zk, &self.locks)? } else { None };
+        Ok(loss.map(Turn::Lost).or(blocked.map(Turn::Blocked)).expect("the loop ends only when blocked"))
+    }
+
+    /// Lists each lock's directory, and fails with `Evicted` unless all our nodes are in it.
+    fn read_listings(&mut self, zk: &mut Client) -> zk::Result<Vec<Listing>> {
+        let replies = self.first_listings.take().unwrap_or_else(|| Self::list(zk, &self.locks));
+        let listings: Vec<_> = zk.wait_all(replies)?.into_iter().collect::<Option<_>>().ok_or(Error::Evicted)?;
+        let dirs: Vec<_> = listings.iter().map(|(_, stat)| stat.czxid).collect();
+        let are_listed = |(nodes, (names, _)): (&Vec<String>, &Listing)| {
+            nodes.iter().all(|node| names.iter().any(|name| name == path::name(node)))
+        };
+        let is_intact =
+            *self.dirs.get_or_insert(dirs.clone()) == dirs && self.nodes.iter().zip(&listings).all(are_listed);
+        if is_intact { Ok(listings) } else { Err(Error::Evicted) }
+    }
+}

@@ -1,0 +1,22 @@
+//! The only user of `zookeeper-client`, which does the protocol, TLS and SASL.
+//!
+//! Its version is pinned. Before changing it, check each of these workarounds against the new source.
+//!
+//! | The crate | So the adapter |
+//! |---|---|
+//! | Reconnects with pauses that grow without bound, and spins on an unreachable network | Polls the crate's task on the caller's thread, and drops it when the connection breaks |
+//! | Spins after a long suspension | Drops a connection that was not polled for half a session |
+//! | Closes a session when the last copy of its client is dropped | Owns every copy, in `Requests` |
+//! | Says only that no host is available | Leaves the cause to `zk::probe` |
+//! | Fails when a Netty server answers the credentials before the session | Tries again at once |
+//! | Hides its socket, and leaves Nagle's algorithm on | Finds the socket among the open descriptors |
+
+mod connection;
+mod options;
+mod requests;
+mod types;
+
+pub use connection::{Connection, Failure, SessionId, SessionToken};
+pub use options::{Credentials, Tls, Transport};
+pub use requests::{Reply, Requests};
+pub use types::{Access, Acl, Answer, Kind, Listing, Node, Op, Stat, Wanted, Written, names, time_of};

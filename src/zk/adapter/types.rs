@@ -1,0 +1,92 @@
+//! What requests carry, and what their answers hold.
+
+pub use zookeeper_client::Stat;
+
+/// A node's children, and its own stat.
+pub type Listing = (Vec<String>, Stat);
+
+/// The names in a listing. A missing directory has none.
+pub fn names(listing: Option<Listing>) -> Vec<String> {
+    listing.map(|(names, _)| names).unwrap_or_default()
+}
+
+pub struct Node {
+    pub data: Vec<u8>,
+    pub stat: Stat,
+}
+
+/// Converts a `ctime` or `mtime`, which the leader's clock sets.
+pub fn time_of(milliseconds: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+/// A node's ACL as the server shows it to us.
+#[derive(Clone, Debug)]
+pub struct Acl(pub(super) Vec<zookeeper_client::Acl>);
+
+impl Acl {
+    /// Whether the server has masked a digest, as it does for an identity without the admin right.
+    pub fn is_masked(&self) -> bool {
+        self.0.iter().any(|entry| entry.scheme() == "digest" && entry.id().ends_with(":x"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Access {
+    /// The parent's ACL then decides who may create and delete the node, and nobody can change it.
+    ReadOnly,
+    Inherited(Acl),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Persistent,
+    Container,
+    Ephemeral,
+    EphemeralSequential,
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Create { path: String, data: Vec<u8>, kind: Kind, access: Access },
+    Set { path: String, data: Vec<u8>, version: Option<i32> },
+    Delete { path: String, version: Option<i32> },
+    Check { path: String, version: Option<i32> },
+}
+
+impl Op {
+    pub fn ephemeral(path: String, data: Vec<u8>) -> Self {
+        Self::Create { path, data, kind: Kind::Ephemeral, access: Access::ReadOnly }
+    }
+
+    pub fn delete(path: String) -> Self {
+        Self::Delete { path, version: None }
+    }
+
+    pub fn path(&self) -> &str {
+        let (Self::Create { path, .. } | Self::Set { path, .. } | Self::Delete { path, .. } | Self::Check { path, .. }) =
+            self;
+        path
+    }
+}
+
+/// What a successful write tells.
+#[derive(Default)]
+pub struct Written {
+    /// The paths made, in order.
+    pub created: Vec<String>,
+    /// Of the last node set.
+    pub stat: Option<Stat>,
+}
+
+/// What a batch reads of each node.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Children,
+    Data,
+}
+
+pub enum Answer {
+    Children(Vec<String>),
+    Data(Node),
+}
