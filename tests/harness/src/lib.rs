@@ -18,7 +18,7 @@ pub use nix::sys::signal::Signal;
 pub use nodes::Nodes;
 pub use preload::build_preload;
 pub use process::{Launch, Outcome, Running, children_of, cpu_time, is_alive, send};
-pub use proxy::{Op, Proxy, Request};
+pub use proxy::{HeldRequest, Op, Proxy, Request};
 pub use scene::{ALONE, Holder, STUBBORN, Scene, binary};
 pub use scratch::{free_port, scratch_dir, tool};
 pub use server::{Config, Server, class_path};

@@ -1,10 +1,12 @@
 //! A loopback TCP proxy that can go silent, lag, or lose a chosen message.
 
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak, mpsc};
 use std::thread::spawn;
 use std::time::{Duration, Instant};
+
+use crate::{eventually, free_port};
 
 /// ZooKeeper's request codes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,12 +41,23 @@ impl Request {
 enum Fault {
     DropReply,
     SilenceBefore,
+    /// The number is an index in `State::holds`.
+    HoldBack(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    Awaited,
+    Held,
+    Released,
 }
 
 #[derive(Default)]
 struct State {
     silent: bool,
     closed: bool,
+    forgets_sessions: bool,
+    holds: Vec<Hold>,
     delay: Duration,
     gap: Duration,
     replacement: Option<[String; 2]>,
@@ -68,27 +81,45 @@ impl Shared {
     fn await_open_link(&self) {
         drop(self.changed.wait_while(self.state(), |state| state.silent && !state.closed));
     }
+
+    /// Marks a request as held, and blocks until the test releases it.
+    fn hold(&self, index: usize) {
+        let mut state = self.state();
+        if state.holds[index] == Hold::Awaited {
+            state.holds[index] = Hold::Held;
+        }
+        drop(self.changed.wait_while(state, |state| state.holds[index] == Hold::Held && !state.closed));
+    }
 }
 
 pub struct Proxy {
     pub port: u16,
+    ip: Ipv4Addr,
     shared: Arc<Shared>,
 }
 
 impl Proxy {
     /// Relays ZooKeeper's client protocol, and logs the requests.
     pub fn to(port: u16) -> Self {
-        Self::start(port, true)
+        Self::start(Ipv4Addr::LOCALHOST, free_port(), port, true)
+    }
+
+    /// Relays to `target` like [`Proxy::to`], but listens on a chosen loopback address and port.
+    ///
+    /// Several proxies can share one port from [`free_port`], as the addresses of one DNS name do.
+    pub fn listening_on(ip: impl Into<Ipv4Addr>, port: u16, target: u16) -> Self {
+        Self::start(ip.into(), port, target, true)
     }
 
     /// Relays any bytes: TLS, or the links between servers.
     pub fn raw_to(port: u16) -> Self {
-        Self::start(port, false)
+        Self::start(Ipv4Addr::LOCALHOST, free_port(), port, false)
     }
 
-    fn start(target: u16, framed: bool) -> Self {
-        let (listener, port) = crate::scratch::listener();
-        let proxy = Self { port, shared: Arc::default() };
+    fn start(ip: Ipv4Addr, port: u16, target: u16, framed: bool) -> Self {
+        assert!(ip.is_loopback(), "{ip} is not a loopback address");
+        let listener = TcpListener::bind((ip, port)).unwrap();
+        let proxy = Self { port, ip, shared: Arc::default() };
         let shared = proxy.shared.clone();
         spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.state().closed) {
@@ -100,7 +131,7 @@ impl Proxy {
     }
 
     pub fn address(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
+        format!("{}:{}", self.ip, self.port)
     }
 
     /// Holds back everything, closes included, as a dead link does. Connections are still accepted.
@@ -145,7 +176,25 @@ impl Proxy {
         self.shared.state().traps.push((op, text.into(), Fault::SilenceBefore));
     }
 
-    /// How many of those two faults have happened.
+    /// Holds back the next `op` that mentions `text`, and all that follows it on its connection.
+    ///
+    /// Other connections, and replies to earlier requests, go on as usual.
+    pub fn hold_back(&self, op: Op, text: &str) -> HeldRequest {
+        let mut state = self.shared.state();
+        let index = state.holds.len();
+        state.holds.push(Hold::Awaited);
+        state.traps.push((op, text.into(), Fault::HoldBack(index)));
+        HeldRequest { shared: self.shared.clone(), index }
+    }
+
+    /// Zeroes the session id and password in each connect request from now on.
+    ///
+    /// A client that reconnects then gets a new session, as from a server that restores none.
+    pub fn forget_sessions(&self) {
+        self.shared.state().forgets_sessions = true;
+    }
+
+    /// Counts the faults of `drop_reply_to` and `silence_before` that have happened.
     pub fn faults_sprung(&self) -> usize {
         self.shared.state().sprung
     }
@@ -165,6 +214,44 @@ impl Drop for Proxy {
     }
 }
 
+/// A request that [`Proxy::hold_back`] waits for or holds. Dropping this releases it.
+#[must_use]
+pub struct HeldRequest {
+    shared: Arc<Shared>,
+    index: usize,
+}
+
+impl HeldRequest {
+    /// Tells whether the request has reached the proxy.
+    pub fn is_held(&self) -> bool {
+        self.shared.state().holds[self.index] == Hold::Held
+    }
+
+    /// Waits until the request has reached the proxy.
+    #[track_caller]
+    pub fn await_held(&self) {
+        eventually("the request is held back", || self.is_held());
+    }
+
+    /// Sends the request, and what followed it, on to the server.
+    pub fn release(self) {}
+}
+
+impl Drop for HeldRequest {
+    fn drop(&mut self) {
+        self.shared.state().holds[self.index] = Hold::Released;
+        self.shared.changed.notify_all();
+    }
+}
+
+/// Zeroes the session id and the password in a connect request.
+fn zero_session(request: &mut [u8]) {
+    // Before them come the length, the protocol's version, the last zxid and the timeout.
+    let password_length = u32::from_be_bytes(request[28..32].try_into().unwrap()) as usize;
+    request[20..28].fill(0);
+    request[32..32 + password_length].fill(0);
+}
+
 fn relay(shared: &Shared, client: TcpStream, target: u16, framed: bool) -> io::Result<()> {
     shared.await_open_link();
     let [client, server] = [client, connect(target, framed)?].map(Arc::new);
@@ -175,20 +262,29 @@ fn relay(shared: &Shared, client: TcpStream, target: u16, framed: bool) -> io::R
     }
     // Both a request and its reply start with a length and the request's id; a handshake has no id.
     let doomed_id = Mutex::new(None);
-    let pass_request = |index: usize, bytes: &[u8]| {
+    let pass_request = |index: usize, bytes: &mut [u8]| {
         let op = if index == 0 { Op::Connect as i32 } else { i32::from_be_bytes(bytes[8..12].try_into().unwrap()) };
         let request = Request { op, bytes: bytes.to_vec() };
         let mut state = shared.state();
+        if index == 0 && state.forgets_sessions {
+            zero_session(bytes);
+        }
+        let mut hold = None;
         if let Some(trap) = state.traps.iter().position(|(op, text, _)| request.is(*op, text)) {
             match state.traps.remove(trap).2 {
                 Fault::DropReply => *doomed_id.lock().unwrap() = Some(bytes[4..8].to_vec()),
                 Fault::SilenceBefore => (state.silent, state.sprung) = (true, state.sprung + 1),
+                Fault::HoldBack(index) => hold = Some(index),
             }
         }
         state.requests.push(request);
+        drop(state);
+        if let Some(index) = hold {
+            shared.hold(index);
+        }
         true
     };
-    let pass_reply = |index: usize, bytes: &[u8]| {
+    let pass_reply = |index: usize, bytes: &mut [u8]| {
         let doomed = doomed_id.lock().unwrap().as_ref().is_some_and(|id| index == 0 || *id == bytes[4..8]);
         shared.state().sprung += usize::from(doomed);
         !doomed
@@ -215,7 +311,13 @@ fn connect(port: u16, framed: bool) -> io::Result<TcpStream> {
 }
 
 /// Copies one direction. A second thread does the writing, so that a delay does not add up.
-fn pump(shared: &Shared, mut from: &TcpStream, mut to: &TcpStream, framed: bool, pass: impl Fn(usize, &[u8]) -> bool) {
+fn pump(
+    shared: &Shared,
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    framed: bool,
+    pass: impl Fn(usize, &mut [u8]) -> bool,
+) {
     let (queue, due) = mpsc::channel::<(Instant, Vec<u8>)>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -229,17 +331,16 @@ fn pump(shared: &Shared, mut from: &TcpStream, mut to: &TcpStream, framed: bool,
             let _ = to.shutdown(Shutdown::Both);
         });
         for index in 0.. {
-            match read_message(&mut from, framed) {
-                Ok(mut bytes) if !framed || pass(index, &bytes) => {
-                    if let Some([old, new]) = shared.state().replacement.as_ref().filter(|_| index == 0)
-                        && let Some(at) = bytes.windows(old.len()).position(|text| text == old.as_bytes())
-                    {
-                        bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
-                    }
-                    queue.send((Instant::now() + shared.state().delay, bytes)).unwrap();
-                }
-                _ => break,
+            let Ok(mut bytes) = read_message(&mut from, framed) else { break };
+            if framed && !pass(index, &mut bytes) {
+                break;
             }
+            if let Some([old, new]) = shared.state().replacement.as_ref().filter(|_| index == 0)
+                && let Some(at) = bytes.windows(old.len()).position(|text| text == old.as_bytes())
+            {
+                bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
+            }
+            queue.send((Instant::now() + shared.state().delay, bytes)).unwrap();
         }
         drop(queue);
     });

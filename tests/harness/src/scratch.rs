@@ -1,6 +1,5 @@
 //! Directories and ports that no other test uses.
 
-use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
@@ -44,9 +43,4 @@ pub fn free_port() -> u16 {
             return port;
         }
     }
-}
-
-pub(crate) fn listener() -> (TcpListener, u16) {
-    let port = free_port();
-    (TcpListener::bind(("127.0.0.1", port)).unwrap(), port)
 }
