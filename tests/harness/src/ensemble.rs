@@ -6,22 +6,22 @@ const SIZE: usize = 3;
 
 pub struct Ensemble {
     pub servers: Vec<Server>,
-    /// By the numbers of the server that connects and the one that listens.
+    /// Each proxy, after the indexes of the server that connects and the one that listens.
     links: Vec<(usize, usize, Proxy)>,
 }
 
 impl Ensemble {
-    /// With links that can be cut.
+    /// Starts servers whose links can be cut, and waits until all serve.
     pub fn start(config: Config) -> Self {
         Self::build(|_| config.clone(), true)
     }
 
-    /// With direct links, for timing.
+    /// Starts servers with direct links, for timing.
     pub fn start_direct(config: Config) -> Self {
         Self::start_direct_each(|_| config.clone())
     }
 
-    /// The same, with a configuration for each index in `servers`.
+    /// Starts servers with direct links, and a configuration for each index in `servers`.
     pub fn start_direct_each(config_of: impl Fn(usize) -> Config) -> Self {
         Self::build(config_of, false)
     }
@@ -33,8 +33,9 @@ impl Ensemble {
             // On a busy machine a new leader opens its port late, and an election that fails on that costs `initLimit`.
             let config = config_of(from).java_option("-Dzookeeper.leaderConnectDelayDuringRetryMs=500");
             let mut own = Config { id: Some(from + 1), ..config };
-            // The usual limits, but with time for a cold JVM to join however short the tick.
-            own.lines.insert(0, format!("initLimit={}\nsyncLimit=5", (10_000 / own.tick_ms).max(10)));
+            // The usual limits of 20 s and 10 s, however short the tick: a busy machine would break shorter ones.
+            let ticks = (10_000 / own.tick_ms).max(5);
+            own.lines.insert(0, format!("initLimit={}\nsyncLimit={ticks}", 2 * ticks));
             for (to, ports) in ports.iter().enumerate() {
                 let [quorum, election] = ports.map(|port| {
                     if from == to || !proxied {
@@ -62,7 +63,7 @@ impl Ensemble {
         self.servers.iter().map(Server::address).collect::<Vec<_>>().join(",")
     }
 
-    /// The leader's index in `servers`, once there is one.
+    /// Waits for a leader, and returns its index in `servers`.
     pub fn leader(&self) -> usize {
         let mut leader = None;
         eventually("there is a leader", || {
@@ -72,7 +73,7 @@ impl Ensemble {
         leader.unwrap()
     }
 
-    /// The index of a server that is not the leader.
+    /// Returns the index of a server that is not the leader.
     pub fn follower(&self) -> usize {
         (self.leader() + 1) % SIZE
     }
@@ -83,6 +84,7 @@ impl Ensemble {
         touching.for_each(|(.., link)| link.silence());
     }
 
+    /// Undoes [`Ensemble::isolate`].
     pub fn heal(&self) {
         self.links.iter().for_each(|(.., link)| link.resume());
     }

@@ -6,7 +6,7 @@ use zookeeper_client::{Acls, Client, Connector, CreateMode, Error};
 use crate::PATIENCE;
 
 pub struct Nodes {
-    /// For anything that the helpers lack: `block_on(nodes.client.get_acl(path))`.
+    /// The client, for anything that the methods lack: `block_on(nodes.client.get_acl(path))`.
     pub client: Client,
 }
 
@@ -28,7 +28,7 @@ impl Nodes {
         Self { client: block_on(connector.with_session_timeout(PATIENCE).connect(servers)).unwrap() }
     }
 
-    /// Sorted names; none if the node is missing.
+    /// Returns the sorted names of a node's children. A missing node has none.
     pub fn children(&self, path: &str) -> Vec<String> {
         let mut names = match block_on(self.client.list_children(path)) {
             Err(Error::NoNode) => vec![],

@@ -8,12 +8,22 @@ use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 
-use crate::{Signal, eventually};
+use crate::{PATIENCE, Signal, comes_true_within, eventually};
 
+/// Adds the tests' ways of running a command to `Command`.
 pub trait Launch {
     /// Starts the command in a process group of its own, with no input, capturing its output.
     fn start(&mut self) -> Running;
 
+    /// Starts a zklock that has `-v`, and waits until it has reported a [step](crate::step).
+    #[track_caller]
+    fn start_until(&mut self, step: &str) -> Running {
+        let running = self.start();
+        running.await_step(step);
+        running
+    }
+
+    /// Starts the command, and waits for its end.
     #[track_caller]
     fn finish(&mut self) -> Outcome {
         self.start().finish()
@@ -45,7 +55,7 @@ impl Running {
         self.child.id()
     }
 
-    /// The pid of zklock's guard.
+    /// Waits for zklock's guard to start, and returns its pid.
     pub fn guard(&self) -> u32 {
         let is_guard = |pid: &u32| fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"lease-guard\n");
         let mut guard = None;
@@ -76,6 +86,21 @@ impl Running {
         text_of(&self.stderr)
     }
 
+    /// Waits until a zklock that has `-v` has reported a [step](crate::step), or any other text.
+    #[track_caller]
+    pub fn await_step(&self, step: &str) {
+        self.await_steps(step, 1);
+    }
+
+    /// Waits until it has reported the step at least this many times.
+    #[track_caller]
+    pub fn await_steps(&self, step: &str, times: usize) {
+        let has_said = || self.stderr_so_far().matches(step).count() >= times;
+        comes_true_within(PATIENCE, || has_said() || !self.is_running());
+        assert!(has_said(), "expected {step:?} {times} time(s) in: {}", self.stderr_so_far());
+    }
+
+    /// Waits for the command's end.
     #[track_caller]
     pub fn finish(mut self) -> Outcome {
         eventually("the command ends", || self.child.try_wait().unwrap().is_some());
@@ -97,7 +122,7 @@ impl Drop for Running {
     }
 }
 
-/// Reads through a new description, so as not to move the writer's offset.
+/// Reads a file's text. It opens the file anew, so as not to move the writer's offset.
 fn text_of(file: &File) -> String {
     let mut file = File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))).unwrap();
     let mut bytes = vec![];
@@ -105,6 +130,7 @@ fn text_of(file: &File) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+/// How a command ended. Its methods are assertions that can be chained.
 #[derive(Debug)]
 pub struct Outcome {
     pub status: ExitStatus,
@@ -126,34 +152,35 @@ impl Outcome {
         self
     }
 
-    /// Nothing on stderr.
+    /// Asserts that stderr is empty.
     #[track_caller]
     pub fn quietly(self) -> Self {
         assert_eq!(self.stderr, "", "{self:#?}");
         self
     }
 
-    /// Stderr contains `text`.
+    /// Asserts that stderr contains `text`.
     #[track_caller]
     pub fn saying(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "expected {text:?} in {self:#?}");
         self
     }
 
-    /// Stdout is exactly `text`.
+    /// Asserts that stdout is exactly `text`.
     #[track_caller]
     pub fn printing(self, text: &str) -> Self {
         assert_eq!(self.stdout, text, "{self:#?}");
         self
     }
 
-    /// The status, and one line on stderr that names the cause.
+    /// Asserts the status, and that stderr is one line which names the cause.
     #[track_caller]
     pub fn refuses(self, code: i32, cause: &str) -> Self {
         assert_eq!(self.stderr.lines().count(), 1, "{self:#?}");
         self.exits(code).saying(cause)
     }
 
+    /// Asserts success, and parses stdout as a JSON array.
     #[track_caller]
     pub fn json(self) -> Vec<serde_json::Value> {
         serde_json::from_str(&self.exits(0).stdout).unwrap()
@@ -165,7 +192,7 @@ pub fn send(pid: u32, signal: Signal) {
     let _ = nix::sys::signal::kill(Pid::from_raw(pid as i32), signal);
 }
 
-/// Whether the process exists and is no zombie.
+/// Tells whether the process exists and is no zombie.
 pub fn is_alive(pid: u32) -> bool {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     stat.rsplit_once(") ").is_some_and(|(_, fields)| !fields.starts_with(['Z', 'X']))
@@ -180,7 +207,7 @@ pub fn children_of(pid: u32) -> Vec<u32> {
     per_thread(pid, "children").join(" ").split_whitespace().map(|child| child.parse().unwrap()).collect()
 }
 
-/// The processor time of the process's living threads.
+/// Adds up the processor time of the process's living threads.
 pub fn cpu_time(pid: u32) -> Duration {
     let nanos = |stat: &String| stat.split(' ').next().unwrap().parse::<u64>().unwrap();
     Duration::from_nanos(per_thread(pid, "schedstat").iter().map(nanos).sum())

@@ -1,33 +1,45 @@
-//! One test's stage: a lock path of its own, a directory for its jobs, and the real binary.
+//! What one test works with: a lock path of its own, a directory for its jobs, and the real binary.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use tempfile::TempDir;
 
-use crate::{Launch, Nodes, Outcome, Running, Server, eventually, scratch_dir};
+use crate::{Launch, Nodes, Outcome, Proxy, Running, Server, eventually, scratch_dir};
 
-/// Starts a job script: the overlap detector. The kernel keeps this `flock` while any process of
-/// the job lives, so a second job that finds it taken has overlapped, and says so in `overlap`.
+/// Shell that detects overlap, for the start of a job. The kernel keeps this `flock` while any process of
+/// the job lives, so a second job that finds it taken has overlapped, and says so in the file `overlap`.
 pub const ALONE: &str = "exec 9>>alone; flock -n 9 || echo $$ >>overlap";
 
 /// A job that ignores TERM and has a detached grandchild. It touches `stubborn` once both run.
 /// It ends by itself after two minutes, so that a failed test leaves nothing for long.
 pub const STUBBORN: &str = "trap '' TERM HUP INT; (setsid sh -c 'touch stubborn; exec sleep 120' &); sleep 120";
 
-/// The zklock that cargo built beside the running test or benchmark.
+/// The option for a session that a test can wait out, and that a busy machine does not end by accident.
+pub const SHORT_SESSION: &str = "--session-timeout 8s";
+
+/// Returns the path of the zklock that cargo built beside the running test or benchmark.
 pub fn binary() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("zklock")
 }
 
+/// Makes a scene, a proxy to its server, and the option that sends a zklock through that proxy.
+pub fn scene_with_link() -> (Scene, Proxy, String) {
+    let link = Proxy::to(Server::shared().port);
+    let option = format!("-z {}", link.address());
+    (Scene::default(), link, option)
+}
+
+/// One test's lock path and working directory. The default is on the shared server.
 pub struct Scene {
     /// A lock path under a root of the scene's own.
     pub path: String,
     pub servers: String,
-    dir: TempDir,
+    dir: Arc<TempDir>,
+    binary: PathBuf,
     nodes: OnceLock<Nodes>,
 }
 
@@ -38,41 +50,53 @@ impl Default for Scene {
 }
 
 impl Scene {
+    /// Makes a scene on these servers.
     pub fn on(servers: impl Into<String>) -> Self {
         let dir = scratch_dir();
         let path = format!("/{}/lock", dir.path().file_name().unwrap().display());
-        Self { path, servers: servers.into(), dir, nodes: OnceLock::new() }
+        Self { path, servers: servers.into(), dir: Arc::new(dir), binary: binary(), nodes: OnceLock::new() }
     }
 
-    /// The parent of `path`.
+    /// Makes a scene with the same path and directory, whose commands run another program named `zklock`.
+    pub fn with_binary(&self, binary: PathBuf) -> Self {
+        let (path, servers, dir) = (self.path.clone(), self.servers.clone(), self.dir.clone());
+        Self { path, servers, dir, binary, nodes: OnceLock::new() }
+    }
+
+    /// Returns the path of the zklock that this scene runs.
+    pub fn binary(&self) -> &Path {
+        &self.binary
+    }
+
+    /// Returns the parent of `path`.
     pub fn root(&self) -> &str {
         self.path.rsplit_once('/').unwrap().0
     }
 
-    /// Any program, in the scene's directory, with zklock on its PATH and no settings but the servers.
+    /// Prepares a program to run in the scene's directory, with zklock on its PATH and no settings but the servers.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", self.binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
-        command.current_dir(&self.dir).env_clear().env("PATH", path).env("HOME", self.dir.path());
+        command.current_dir(self.dir.path()).env_clear().env("PATH", path).env("HOME", self.dir.path());
         command.env("ZKLOCK_SERVERS", &self.servers).env("LOCK", &self.path);
         command
     }
 
-    /// A shell script, in which `$LOCK` is the scene's path.
+    /// Prepares a shell script, in which `$LOCK` is the scene's path.
     pub fn shell(&self, script: &str) -> Command {
         let mut command = self.command("sh");
         command.args(["-c", script]);
         command
     }
 
-    /// `zklock WORDS`, split at spaces, with `$LOCK` replaced.
+    /// Prepares `zklock WORDS`, split at spaces, with `$LOCK` replaced.
     pub fn zklock(&self, words: &str) -> Command {
-        let mut command = self.command(binary());
+        let mut command = self.command(&self.binary);
         command.args(words.split_whitespace().map(|word| word.replace("$LOCK", &self.path)));
         command
     }
 
-    /// `zklock run -p $LOCK OPTIONS -- sh -c SCRIPT`.
+    /// Prepares `zklock run -p $LOCK OPTIONS -- sh -c SCRIPT`.
     pub fn run(&self, options: &str, script: &str) -> Command {
         let mut command = self.zklock(&format!("run -p $LOCK {options} -- sh -c"));
         command.arg(script);
@@ -105,6 +129,7 @@ impl Scene {
         holder
     }
 
+    /// Waits until `zklock list` shows the contender.
     #[track_caller]
     pub fn await_listed(&self, contender: &Running) {
         eventually("the contender is listed", || {
@@ -114,12 +139,13 @@ impl Scene {
         });
     }
 
-    /// `zklock list --json` of the scene's root.
+    /// Returns the rows of `zklock list --json` for the scene's root.
     #[track_caller]
     pub fn list(&self) -> Vec<serde_json::Value> {
-        self.zklock(&format!("list {} --json", self.root())).finish().json()
+        self.zklock(&format!("list {} --json --connect-timeout 30s", self.root())).finish().json()
     }
 
+    /// Returns a plain ZooKeeper session on the scene's servers.
     pub fn nodes(&self) -> &Nodes {
         self.nodes.get_or_init(|| Nodes::connect(&self.servers))
     }
@@ -129,7 +155,7 @@ impl Scene {
         assert_eq!(self.nodes().children(&self.path), [""; 0]);
     }
 
-    /// No job that began with [`ALONE`] met another.
+    /// Asserts that no job that began with [`ALONE`] met another.
     #[track_caller]
     pub fn assert_no_overlap(&self) {
         assert!(self.has("alone"), "no job used the detector");
@@ -144,7 +170,7 @@ impl Scene {
         self.file(name).exists()
     }
 
-    /// A file's text; empty if it is missing.
+    /// Reads a file's text, which is empty if the file is missing.
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.file(name)).unwrap_or_default()
     }
@@ -159,7 +185,7 @@ impl Scene {
         eventually(&format!("{name} exists"), || self.has(name));
     }
 
-    /// The pid that a job wrote with `echo $! >NAME`.
+    /// Waits for a job to run `echo $! >NAME`, and returns that pid.
     #[track_caller]
     pub fn await_pid(&self, name: &str) -> u32 {
         eventually(&format!("{name} holds a pid"), || self.read(name).ends_with('\n'));

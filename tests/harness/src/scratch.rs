@@ -10,28 +10,30 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-/// Statics are never dropped, so a janitor removes the root once this process's pipe to it closes.
+/// The parent of all scratch directories, and the shell that removes it once this process's pipe to it closes.
+/// That takes another process because statics are never dropped.
 static ROOT: LazyLock<(PathBuf, Child)> = LazyLock::new(|| {
     let root = tempfile::Builder::new().prefix("zklock-test-").tempdir().unwrap().keep();
     std::fs::set_permissions(&root, PermissionsExt::from_mode(0o755)).unwrap();
-    let mut janitor = Command::new("sh");
-    janitor.args(["-c", r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#]).arg(&root);
-    janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-    (root, janitor.spawn().unwrap())
+    let mut remover = Command::new("sh");
+    remover.args(["-c", r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#]).arg(&root);
+    remover.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    (root, remover.spawn().unwrap())
 });
 
-/// A program that `scripts/test` has put under target/tools.
+/// Returns the path of a program that `scripts/test` has put under target/tools.
 pub fn tool(name: &str) -> PathBuf {
     let tool = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../target/tools").join(name);
     assert!(tool.exists(), "{name} is not installed: run scripts/test");
     tool
 }
 
+/// Makes an empty directory, which is removed when it is dropped or the tests end.
 pub fn scratch_dir() -> TempDir {
     tempfile::Builder::new().prefix("t").tempdir_in(&ROOT.0).unwrap()
 }
 
-/// A loopback port below the kernel's ephemeral range, reserved against other test processes.
+/// Picks an unused port below the kernel's ephemeral range, and reserves it against other test processes.
 pub fn free_port() -> u16 {
     loop {
         let port = fastrand::u16(12_000..32_000);

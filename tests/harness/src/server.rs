@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::{Nodes, Signal, build_preload, eventually, free_port, scratch_dir};
 
-/// ZooKeeper's jars: Debian's, unless `ZOOKEEPER_CLASSPATH` names another release.
+/// Returns the class path of ZooKeeper's jars: Debian's, unless `ZOOKEEPER_CLASSPATH` names another release.
 pub fn class_path() -> String {
     std::env::var("ZOOKEEPER_CLASSPATH").unwrap_or_else(|_| {
         let jars = ["zookeeper", "slf4j-nop", "netty-codec"].map(|name| format!("/usr/share/java/{name}.jar"));
@@ -22,6 +22,7 @@ pub fn class_path() -> String {
     })
 }
 
+/// A server's settings.
 #[derive(Clone)]
 pub struct Config {
     /// Sessions last from 2 to 20 ticks, unless `lines` says otherwise.
@@ -49,12 +50,18 @@ impl Config {
         self
     }
 
+    /// Lets the server grant zklock's default session of 40 s, however short its tick.
+    pub fn with_long_sessions(self) -> Self {
+        self.line("maxSessionTimeout=40000")
+    }
+
     pub fn java_option(mut self, option: impl Into<String>) -> Self {
         self.java_options.push(option.into());
         self
     }
 }
 
+/// A ZooKeeper process with a port and a data directory of its own. Dropping it kills the process.
 pub struct Server {
     pub port: u16,
     config: Config,
@@ -63,16 +70,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// The server for tests that do it no harm. It grants sessions of 0.4 to 40 s, and sweeps
+    /// Returns the server for tests that do it no harm. It grants sessions of 0.4 to 40 s, and removes
     /// empty containers twice a second.
     pub fn shared() -> &'static Server {
         static SHARED: LazyLock<Server> = LazyLock::new(|| {
-            let config = Config::default().line("maxSessionTimeout=40000");
+            let config = Config::default().with_long_sessions();
             Server::start(config.java_option("-Dznode.container.checkIntervalMs=500"))
         });
         &SHARED
     }
 
+    /// Starts a server, and waits until it serves.
     pub fn start(config: Config) -> Self {
         let server = Self::prepare(config);
         server.launch();
@@ -111,7 +119,7 @@ impl Server {
             java.env("LD_PRELOAD", &*LIBRARY).env("SYNC_DELAY_FILE", self.dir.path().join("sync-delay"));
         }
         java.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        let earlier = self.process.lock().unwrap().replace(spawn_mortal(java));
+        let earlier = self.process.lock().unwrap().replace(spawn_killed_at_exit(java));
         assert!(earlier.is_none(), "the server was already running");
     }
 
@@ -158,7 +166,7 @@ impl Server {
         Nodes::connect(&self.address())
     }
 
-    /// The answer to a four-letter word such as `mntr` or `wchp`; empty if there is none.
+    /// Sends a four-letter word such as `mntr` or `wchp`. The answer is empty if the server gives none.
     pub fn ask(&self, word: &str) -> String {
         let mut answer = String::new();
         let _ = TcpStream::connect(self.address()).and_then(|mut stream| {
@@ -178,16 +186,16 @@ impl Drop for Server {
 
 /// Spawns a process that dies with this one. The kernel ties that to the spawning thread, so a
 /// thread that never ends does the spawning.
-fn spawn_mortal(mut command: Command) -> Child {
-    type Order = (Command, mpsc::Sender<std::io::Result<Child>>);
-    static ORDERS: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
-        let (sender, orders) = mpsc::channel::<Order>();
-        std::thread::spawn(move || orders.iter().for_each(|(mut command, reply)| drop(reply.send(command.spawn()))));
+fn spawn_killed_at_exit(mut command: Command) -> Child {
+    type SpawnRequest = (Command, mpsc::Sender<std::io::Result<Child>>);
+    static REQUESTS: LazyLock<mpsc::Sender<SpawnRequest>> = LazyLock::new(|| {
+        let (sender, requests) = mpsc::channel::<SpawnRequest>();
+        std::thread::spawn(move || requests.iter().for_each(|(mut command, reply)| drop(reply.send(command.spawn()))));
         sender
     });
     // SAFETY: prctl is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
     let (reply, child) = mpsc::channel();
-    ORDERS.send((command, reply)).unwrap();
+    REQUESTS.send((command, reply)).unwrap();
     child.recv().unwrap().expect("java is installed: run scripts/test")
 }

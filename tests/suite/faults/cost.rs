@@ -1,11 +1,10 @@
 //! Holding and waiting cost next to nothing, whatever the network does.
 
-use std::io::Write;
 use std::time::{Duration, Instant};
 
-use harness::{Launch, Op, Proxy, Running, Scene, Signal, cpu_time, free_port, throughout};
-
-use super::{await_step, scene_with_link};
+use harness::{
+    Launch, Op, Proxy, Running, SHORT_SESSION, Scene, Signal, cpu_time, free_port, scene_with_link, step, throughout,
+};
 
 /// Each zklock and its guard use under 1% of a core for a while. A loop that spins gets more on any machine.
 #[track_caller]
@@ -37,7 +36,7 @@ fn a_server_that_is_down_does_not_burn_the_processor() {
     let (holder, waiter) = (scene.hold(&format!("-v {via}")), scene.enqueue(&format!("-v {via}")));
     let both = [&holder.process, &waiter.process];
     drop(link);
-    both.iter().for_each(|zklock| await_step(zklock, "connection refused", 1));
+    both.iter().for_each(|zklock| zklock.await_step("connection refused"));
     assert_idle("refused", &both);
 }
 
@@ -46,32 +45,29 @@ fn a_server_that_hangs_up_on_everyone_is_not_hammered() {
     let link = Proxy::to(free_port());
     let scene = Scene::on(link.address());
     let zklock = scene.run("-v", "true").start();
-    await_step(&zklock, &link.address(), 1);
+    zklock.await_step(&link.address());
     assert_idle("hung up on", &[&zklock]);
 }
 
 #[test]
 fn a_zklock_that_was_suspended_for_long_comes_to_rest() {
     let scene = Scene::default();
-    let (_holder, waiter) = (scene.hold(""), scene.enqueue("-v --session-timeout 8s"));
+    let (_holder, waiter) = (scene.hold(""), scene.enqueue(&format!("-v {SHORT_SESSION}")));
     waiter.process.signal(Signal::SIGSTOP);
     assert_idle("stopped", &[&waiter.process]);
     assert_idle("stopped", &[&waiter.process]);
     waiter.process.signal(Signal::SIGCONT);
-    await_step(&waiter.process, "connected to", 2);
+    waiter.process.await_steps(step::CONNECTED, 2);
     assert_idle("continued", &[&waiter.process]);
 }
 
 /// In a new network namespace even loopback is down, so every `connect` fails at once.
 #[test]
-fn an_unreachable_network_does_not_burn_the_processor() {
+#[ignore = "needs root"]
+fn an_unreachable_network_does_not_burn_the_processor_as_root() {
     let scene = Scene::default();
-    if !scene.shell("unshare -rn true").finish().status.success() {
-        // Not `eprintln!`, which the test runner hides.
-        return writeln!(std::io::stderr(), "SKIPPED the unreachable network: `unshare -rn` is not permitted").unwrap();
-    }
-    let zklock = scene.shell("exec unshare -rn zklock run -v -p $LOCK --connect-timeout 12s true").start();
-    await_step(&zklock, "unreachable", 1);
+    let zklock = scene.shell("exec unshare --net zklock run -v -p $LOCK --connect-timeout 12s true").start();
+    zklock.await_step("unreachable");
     assert_idle("unreachable", &[&zklock]);
     zklock.finish().exits(69);
 }

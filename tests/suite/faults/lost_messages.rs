@@ -1,8 +1,8 @@
 //! A connection that breaks at the worst moment leaves one place in the queue, and no stuck lock.
 
-use harness::{Launch, Op, Signal, eventually, is_alive};
+use harness::{Launch, Op, Signal, eventually, is_alive, scene_with_link, step};
 
-use super::{LAYOUTS, await_step, scene_with_link};
+use super::LAYOUTS;
 
 #[test]
 fn the_reply_to_a_holders_create_is_lost() {
@@ -25,7 +25,7 @@ fn the_reply_to_a_waiters_create_is_lost() {
         let places_of_one = scene.nodes().children(&scene.path).len();
         link.drop_reply_to(Op::Multi, &scene.path);
         let waiter = scene.contend(&format!("-v {via} --layout {layout}"));
-        await_step(&waiter.process, "waiting for", 1);
+        waiter.process.await_step(step::WAITING);
         assert_eq!((link.faults_sprung(), scene.list().len()), (1, 2), "{layout}");
         assert_eq!(scene.nodes().children(&scene.path).len(), 2 * places_of_one, "{layout}");
         assert!(!waiter.has_started());
@@ -104,7 +104,7 @@ fn a_link_that_drops_for_a_moment_disturbs_nobody() {
     let queue = [scene.hold(&format!("-v {via}")), scene.enqueue(&format!("-v {via}"))];
     for connections in 2..=4 {
         link.cut();
-        queue.iter().for_each(|contender| await_step(&contender.process, "connected to", connections));
+        queue.iter().for_each(|contender| contender.process.await_steps(step::CONNECTED, connections));
     }
     assert!(!queue[1].has_started());
     queue.into_iter().for_each(|contender| _ = contender.release());

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Launch, PATIENCE, Signal};
+use harness::{Launch, PATIENCE, Signal, scene_with_link, step};
 
 use super::probe::{AWAIT_END, Probe};
-use super::{await_step, scene_with_link, setting};
+use super::setting;
 
 /// The fault comes as early in the hold as it can: the lease then ends closest to the session's real end.
 fn margin(fault: &str, children: usize, session: u64) -> Duration {
@@ -21,8 +21,7 @@ fn margin(fault: &str, children: usize, session: u64) -> Duration {
         "silent link" => link.silence(),
         _ => {}
     }
-    let next = scene.run("-v", &next_job.prologue(6)).start();
-    await_step(&next, "waiting for", 1);
+    let _next = scene.run("-v", &next_job.prologue(6)).start_until(step::WAITING);
     if fault == "KILL" {
         holder.signal(Signal::SIGKILL);
     }

@@ -1,37 +1,44 @@
 //! A job that ignores TERM and has a detached grandchild is dead before the next holder starts.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use harness::Signal::{SIGCONT, SIGKILL, SIGSTOP};
-use harness::{ALONE, Config, Ensemble, Launch, Proxy, Running, STUBBORN, Scene, Server, eventually, is_alive, send};
+use harness::{
+    ALONE, Config, Ensemble, Launch, Running, SHORT_SESSION, STUBBORN, Scene, Server, Stopwatch, eventually, is_alive,
+    scene_with_link, send, step,
+};
 
-use super::{LAYOUTS, assert_can_take_under, await_step, scene_with_link};
+use super::LAYOUTS;
 
-const SHORT: &str = "--session-timeout 4s";
-
-/// Harms a stubborn holder while another waits. Returns the holder, and how long the other then took to run.
-fn succeed(scene: &Scene, options: [&str; 2], harm: impl FnOnce(&Running)) -> (Running, Duration) {
+/// Starts a stubborn holder, and another run that waits for it.
+fn queue_two(scene: &Scene, options: [&str; 2]) -> [Running; 2] {
     let holder = scene.run(options[0], &format!("{ALONE}; {STUBBORN}")).start();
     scene.await_file("stubborn");
-    let next = scene.run(&format!("-v {}", options[1]), ALONE).start();
-    await_step(&next, if options[1].contains("single") { "connected to" } else { "queued as" }, 1);
-    let harmed = Instant::now();
+    let next = scene.run(&format!("-v {}", options[1]), ALONE).start_until(step::WAITING);
+    assert!(holder.is_running(), "it ended before it was harmed: {}", holder.stderr_so_far());
+    [holder, next]
+}
+
+/// Harms a stubborn holder while another run waits, and expects that one to run alone. Returns the holder.
+fn succeed(scene: &Scene, options: [&str; 2], harm: impl FnOnce(&Running)) -> Running {
+    let [holder, next] = queue_two(scene, options);
     harm(&holder);
     next.finish().exits(0);
     scene.assert_no_overlap();
-    (holder, harmed.elapsed())
+    holder
 }
 
 /// The session lasts 40 s, so only a clean-up can pass the lock on within a second.
 fn is_succeeded_at_once(options: &str, harm: impl Fn(&Running), then: impl Fn(Running)) {
-    assert_can_take_under(Duration::from_secs(1), || {
-        let scene = Scene::default();
-        let (holder, took) = succeed(&scene, [options; 2], &harm);
-        assert!(took < Duration::from_secs(25), "the lock stayed until the session expired");
-        then(holder);
-        assert!(scene.list().is_empty());
-        took
-    });
+    let scene = Scene::default();
+    let [holder, next] = queue_two(&scene, [options; 2]);
+    let stopwatch = Stopwatch::start();
+    harm(&holder);
+    next.finish().exits(0);
+    stopwatch.assert_under(Duration::from_secs(1), "passing the lock on");
+    scene.assert_no_overlap();
+    then(holder);
+    assert!(scene.list().is_empty());
 }
 
 fn stop(holder: &Running) {
@@ -62,14 +69,14 @@ fn the_guard_is_killed() {
 
 #[test]
 fn zklock_is_stopped() {
-    let (holder, _) = succeed(&Scene::default(), [SHORT, ""], |holder| holder.signal(SIGSTOP));
+    let holder = succeed(&Scene::default(), [SHORT_SESSION, ""], |holder| holder.signal(SIGSTOP));
     holder.signal(SIGCONT);
     holder.finish().refuses(75, "lost");
 }
 
 #[test]
 fn the_process_group_is_stopped() {
-    let (holder, _) = succeed(&Scene::default(), [SHORT, ""], |holder| holder.signal_group(SIGSTOP));
+    let holder = succeed(&Scene::default(), [SHORT_SESSION, ""], |holder| holder.signal_group(SIGSTOP));
     holder.signal_group(SIGCONT);
     holder.finish().refuses(75, "lost");
 }
@@ -77,7 +84,7 @@ fn the_process_group_is_stopped() {
 #[test]
 fn the_link_goes_silent() {
     let (scene, link, via) = scene_with_link();
-    let (holder, _) = succeed(&scene, [&format!("{SHORT} {via}"), ""], |_| link.silence());
+    let holder = succeed(&scene, [&format!("{SHORT_SESSION} {via}"), ""], |_| link.silence());
     holder.finish().refuses(75, "lost");
 }
 
@@ -92,7 +99,7 @@ fn a_stopped_guard_does_not_disturb_the_job() {
 #[test]
 fn the_guard_is_stopped_and_the_link_goes_silent() {
     let (scene, link, via) = scene_with_link();
-    let (holder, _) = succeed(&scene, [&format!("{SHORT} {via}"), ""], |holder| {
+    let holder = succeed(&scene, [&format!("{SHORT_SESSION} {via}"), ""], |holder| {
         send(holder.guard(), SIGSTOP);
         link.silence();
     });
@@ -101,7 +108,7 @@ fn the_guard_is_stopped_and_the_link_goes_silent() {
 
 #[test]
 fn a_stopped_guard_wakes_by_itself_when_zklock_is_stopped_too() {
-    succeed(&Scene::default(), [SHORT, ""], |holder| {
+    succeed(&Scene::default(), [SHORT_SESSION, ""], |holder| {
         let guard = holder.guard();
         stop(holder);
         send(guard, SIGSTOP);
@@ -122,18 +129,20 @@ fn zklock_and_its_guard_killed_together_take_the_command_with_them() {
 
 #[test]
 fn the_deadline_follows_a_shorter_grant() {
-    let server = Server::start(Config::default().line("maxSessionTimeout=4000"));
+    let server = Server::start(Config::default().line("maxSessionTimeout=8000"));
     succeed(&Scene::on(server.address()), ["--session-timeout 40s", ""], |holder| holder.signal(SIGSTOP));
 }
 
 /// Until `syncLimit` runs out, here long after the session, such a server still answers pings and reads.
 #[test]
 fn the_holders_server_is_cut_off_from_the_leader() {
-    let ensemble = Ensemble::start(Config::default().line("syncLimit=100"));
+    let ensemble = Ensemble::start(Config::default().with_long_sessions().line("syncLimit=600"));
     let (leader, follower) = (ensemble.leader(), ensemble.follower());
-    let options = format!("{SHORT} -z {}", ensemble.servers[follower].address());
+    // A server's first writes are slow, and must not use up the holder's lease.
+    Scene::on(ensemble.servers[follower].address()).run("", "true").finish().exits(0);
+    let options = format!("{SHORT_SESSION} -z {}", ensemble.servers[follower].address());
     let scene = Scene::on(ensemble.servers[leader].address());
-    let (holder, _) = succeed(&scene, [&options, ""], |_| ensemble.isolate(follower));
+    let holder = succeed(&scene, [&options, ""], |_| ensemble.isolate(follower));
     holder.finish().refuses(75, "lost");
 }
 
@@ -141,7 +150,7 @@ fn the_holders_server_is_cut_off_from_the_leader() {
 fn a_job_that_is_cut_off_gets_term_first() {
     let (scene, link, via) = scene_with_link();
     let script = "trap ': >tidied; exit' TERM; : >started; sleep 120 & wait";
-    let holder = scene.run(&format!("--session-timeout 12s {via}"), script).start();
+    let holder = scene.run(&format!("--session-timeout 24s {via}"), script).start();
     scene.await_file("started");
     link.silence();
     holder.finish().refuses(75, "not renewed in time");
@@ -150,9 +159,9 @@ fn a_job_that_is_cut_off_gets_term_first() {
 
 #[test]
 fn a_guard_that_cannot_clean_up_gives_up() {
-    let link = Proxy::to(Server::shared().port);
-    let (mut guard, options) = (0, format!("{SHORT} -z {}", link.address()));
-    succeed(&Scene::default(), [&options, ""], |holder| {
+    let (scene, link, via) = scene_with_link();
+    let (mut guard, options) = (0, format!("{SHORT_SESSION} {via}"));
+    succeed(&scene, [&options, ""], |holder| {
         guard = holder.guard();
         link.silence();
         holder.signal(SIGKILL);

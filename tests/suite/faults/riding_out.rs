@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Config, Ensemble, Scene, Server, throughout};
+use harness::{Config, Ensemble, Scene, Server, step, throughout};
 
 use super::contend_at;
 
@@ -37,7 +37,7 @@ fn ride_out(servers: &[Server], calm: Duration, trouble: impl FnOnce()) {
     for ([holder, waiter], _scene) in queues {
         holder.release();
         let steps = waiter.release().stderr;
-        assert_eq!(steps.matches("queued as").count(), 1, "the waiter lost its place: {steps}");
+        assert_eq!(steps.matches(step::QUEUED).count(), 1, "the waiter lost its place: {steps}");
     }
 }
 

@@ -1,16 +1,18 @@
 //! Nodes that are deleted, made anew, or have run out of numbers.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use harness::Signal::{SIGCONT, SIGKILL, SIGSTOP};
-use harness::{Config, Launch, STUBBORN, Scene, Server, Signal, class_path, eventually, is_alive};
+use harness::{
+    Config, Launch, SHORT_SESSION, STUBBORN, Scene, Server, Signal, Stopwatch, class_path, eventually, is_alive,
+};
 
-use super::{LAYOUTS, assert_can_take_under};
+use super::LAYOUTS;
 
 /// The directory is made anew in between, so that both holders' nodes have one name in all layouts but `universal`.
 fn former_holder_spares_the_new_one(layout: &str, wake_with: Signal) {
     let scene = Scene::default();
-    let former = scene.hold(&format!("--layout {layout} --session-timeout 4s"));
+    let former = scene.hold(&format!("--layout {layout} {SHORT_SESSION}"));
     let guard = former.process.guard();
     former.process.signal(SIGSTOP);
     eventually("the session expires and the parents are swept", || !scene.nodes().exists(scene.root()));
@@ -36,20 +38,16 @@ fn neither_a_former_holder_nor_its_guard_touches_the_new_holders_node() {
 #[test]
 fn deleting_the_holders_node_stops_the_job_at_once() {
     for layout in LAYOUTS {
-        assert_can_take_under(Duration::from_secs(1), || {
-            let scene = Scene::default();
-            let holder =
-                scene.run(&format!("--layout {layout}"), &format!("exec 9>alive; flock 9; {STUBBORN}")).start();
-            scene.await_file("stubborn");
-            let dir = if ["sibling", "single"].contains(&layout) { scene.root() } else { &scene.path };
-            let node = format!("{dir}/{}", scene.nodes().children(dir)[0]);
-            let deleted = Instant::now();
-            scene.nodes().delete(&node);
-            holder.finish().refuses(75, &format!("{node} was deleted"));
-            let took = deleted.elapsed();
-            scene.shell("flock -n alive true").finish().exits(0);
-            took
-        });
+        let scene = Scene::default();
+        let holder = scene.run(&format!("--layout {layout}"), &format!("exec 9>alive; flock 9; {STUBBORN}")).start();
+        scene.await_file("stubborn");
+        let dir = if ["sibling", "single"].contains(&layout) { scene.root() } else { &scene.path };
+        let node = format!("{dir}/{}", scene.nodes().children(dir)[0]);
+        let stopwatch = Stopwatch::start();
+        scene.nodes().delete(&node);
+        holder.finish().refuses(75, &format!("{node} was deleted"));
+        stopwatch.assert_under(Duration::from_secs(1), "stopping the job");
+        scene.shell("flock -n alive true").finish().exits(0);
     }
 }
 
@@ -85,7 +83,8 @@ fn the_token_rises_when_the_parent_is_made_anew() {
 fn a_spent_sequence_counter_is_refused_with_a_cure_that_works() {
     let counters = [i32::MAX - 5000, i32::MAX - 1, i32::MAX, i32::MIN, -5];
     let cases = ["universal", "sequence", "sibling"].map(|layout| counters.map(|counter| (layout, counter))).concat();
-    let server = Server::prepare(Config::default().java_option("-Dzookeeper.digest.enabled=false"));
+    let server =
+        Server::prepare(Config::default().with_long_sessions().java_option("-Dzookeeper.digest.enabled=false"));
     let scene = Scene::on(server.address());
     let mut prepare = scene.command("java");
     prepare.args(["-XX:TieredStopAtLevel=1", "-Dzookeeper.digest.enabled=false", "-cp", &class_path()]);

@@ -2,14 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Launch, Op, Proxy, Scene, Server, Signal, eventually, throughout};
-
-use super::{assert_can_take_under, await_step, scene_with_link};
+use harness::{Launch, Op, SHORT_SESSION, Scene, Signal, Stopwatch, eventually, scene_with_link, step, throughout};
 
 #[test]
 fn a_waiter_whose_session_expired_queues_again_at_the_back() {
     let scene = Scene::default();
-    let (holder, sleeper, third) = (scene.hold(""), scene.enqueue("-v --session-timeout 4s"), scene.enqueue(""));
+    let (holder, sleeper, third) = (scene.hold(""), scene.enqueue(&format!("-v {SHORT_SESSION}")), scene.enqueue(""));
     sleeper.process.signal(Signal::SIGSTOP);
     eventually("its session expires", || scene.list().len() == 2);
     // The node that it watched goes while it sleeps.
@@ -19,13 +17,13 @@ fn a_waiter_whose_session_expired_queues_again_at_the_back() {
     scene.await_listed(&sleeper.process);
     assert!(!sleeper.has_started());
     third.release();
-    sleeper.release().saying("opening a new session");
+    sleeper.release().saying(step::NEW_SESSION);
 }
 
 #[test]
 fn a_waiter_that_slept_through_its_turn_does_not_take_it() {
     let scene = Scene::default();
-    let (holder, sleeper, third) = (scene.hold(""), scene.enqueue("--session-timeout 4s"), scene.enqueue(""));
+    let (holder, sleeper, third) = (scene.hold(""), scene.enqueue(SHORT_SESSION), scene.enqueue(""));
     sleeper.process.signal(Signal::SIGSTOP);
     holder.release();
     third.await_start();
@@ -39,8 +37,8 @@ fn a_waiter_that_slept_through_its_turn_does_not_take_it() {
 #[test]
 fn a_wait_of_many_session_timeouts_keeps_its_place() {
     let scene = Scene::default();
-    let (holder, patient, later) = (scene.hold(""), scene.enqueue("--session-timeout 4s"), scene.enqueue(""));
-    throughout(Duration::from_secs(17), "it waits", || patient.process.is_running() && !patient.has_started());
+    let (holder, patient, later) = (scene.hold(""), scene.enqueue(SHORT_SESSION), scene.enqueue(""));
+    throughout(Duration::from_secs(33), "it waits", || patient.process.is_running() && !patient.has_started());
     holder.release();
     patient.await_start();
     assert!(!later.has_started());
@@ -52,9 +50,9 @@ fn a_wait_of_many_session_timeouts_keeps_its_place() {
 fn when_the_waiter_ahead_gives_up_the_next_keeps_waiting() {
     let scene = Scene::default();
     let (holder, quitter, next) = (scene.hold(""), scene.enqueue(""), scene.contend("-v"));
-    await_step(&next.process, "waiting for", 1);
+    next.process.await_step(step::WAITING);
     quitter.process.signal(Signal::SIGTERM);
-    await_step(&next.process, "waiting for", 2);
+    next.process.await_steps(step::WAITING, 2);
     assert!(!next.has_started());
     holder.release();
     next.release();
@@ -76,7 +74,7 @@ fn a_holder_that_goes_between_the_listing_and_the_watch_is_noticed() {
 fn a_holder_that_goes_while_the_waiter_is_disconnected_is_noticed() {
     let (scene, link, via) = scene_with_link();
     let (holder, waiter) = (scene.hold(""), scene.contend(&format!("-v {via}")));
-    await_step(&waiter.process, "waiting for", 1);
+    waiter.process.await_step(step::WAITING);
     link.silence();
     link.cut();
     holder.release();
@@ -87,53 +85,53 @@ fn a_holder_that_goes_while_the_waiter_is_disconnected_is_noticed() {
 #[test]
 fn a_waiter_that_is_cut_off_for_a_session_timeout_exits_69() {
     let (scene, link, via) = scene_with_link();
-    let (_holder, waiter) = (scene.hold(""), scene.enqueue(&format!("{via} --session-timeout 4s")));
+    let (_holder, waiter) = (scene.hold(""), scene.enqueue(&format!("{via} {SHORT_SESSION}")));
     let silenced = Instant::now();
     link.silence();
     waiter.process.finish().refuses(69, &link.address());
-    assert!((4..20).contains(&silenced.elapsed().as_secs()), "{:?}", silenced.elapsed());
+    assert!((8..24).contains(&silenced.elapsed().as_secs()), "{:?}", silenced.elapsed());
 }
 
 /// Goes silent at each step of a wait. Until zklock has seen the holder, it cannot say busy.
 #[test]
 fn no_wait_outlasts_its_limit_by_a_second() {
-    let outlasts_little = |step, status| {
-        assert_can_take_under(Duration::from_secs(4), || {
-            let (scene, link, via) = scene_with_link();
-            let _holder = scene.hold("");
-            link.silence_before(step, "");
-            let outcome = scene.run(&format!("-w 3 {via}"), "true").finish().exits(status);
-            assert!(outcome.took >= Duration::from_secs(3), "{outcome:?}");
-            outcome.took
-        })
+    let outlasts_little = |op, status| {
+        let (scene, link, via) = scene_with_link();
+        let _holder = scene.hold("");
+        link.silence_before(op, "");
+        let stopwatch = Stopwatch::start();
+        let outcome = scene.run(&format!("-w 5 {via}"), "true").finish().exits(status);
+        stopwatch.assert_under(Duration::from_secs(6), &format!("a wait that met silence at {op:?}"));
+        assert!(outcome.took >= Duration::from_secs(5), "{outcome:?}");
+        assert_eq!(link.faults_sprung(), 1, "{op:?}");
     };
     std::thread::scope(|scope| {
-        for (step, status) in [(Op::Connect, 69), (Op::Multi, 69), (Op::GetData, 69), (Op::Close, 1)] {
-            scope.spawn(move || outlasts_little(step, status));
+        for (op, status) in [(Op::Connect, 69), (Op::Multi, 69), (Op::GetData, 69), (Op::Close, 1)] {
+            scope.spawn(move || outlasts_little(op, status));
         }
     });
 }
 
 #[test]
 fn a_limit_that_comes_while_the_waiter_is_cut_off_means_busy() {
-    assert_can_take_under(Duration::from_secs(6), || {
-        let (scene, link, via) = scene_with_link();
-        let (_holder, waiter) = (scene.hold(""), scene.contend(&format!("-v -w 5 {via}")));
-        await_step(&waiter.process, "waiting for", 1);
-        link.silence();
-        link.cut();
-        waiter.process.finish().exits(1).took
-    });
+    let (scene, link, via) = scene_with_link();
+    let _holder = scene.hold("");
+    let stopwatch = Stopwatch::start();
+    let waiter = scene.run(&format!("-v -w 5 {via}"), "true").start_until(step::WAITING);
+    link.silence();
+    link.cut();
+    waiter.finish().exits(1);
+    stopwatch.assert_under(Duration::from_secs(6), "the wait");
 }
 
 #[test]
 fn a_run_whose_writes_are_too_slow_for_a_lease_gives_way() {
-    let (scene, link) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, link, via) = scene_with_link();
     let holder = scene.hold("");
-    let waiter = scene.enqueue(&format!("-z {} --session-timeout 4s", link.address()));
+    let waiter = scene.enqueue(&format!("{via} --session-timeout 12s"));
     // Heartbeats still succeed, but each proof comes too late to start a job on.
-    link.set_round_trip(Duration::from_millis(600));
-    throughout(Duration::from_secs(4), "it waits", || waiter.process.is_running());
+    link.set_round_trip(Duration::from_millis(1450));
+    throughout(Duration::from_secs(12), "it waits", || waiter.process.is_running());
     holder.release();
     waiter.process.finish().refuses(69, "too slow");
     scene.run("", "true").finish().exits(0);
@@ -144,9 +142,9 @@ fn a_run_whose_writes_are_too_slow_for_a_lease_gives_way() {
 fn a_waiter_gets_its_watches_set_on_a_swamped_server() {
     let (scene, link, via) = scene_with_link();
     let holders = [(); 20].map(|()| scene.hold("--limit 20"));
-    link.set_gap(Duration::from_millis(100));
-    let waiter = scene.contend(&format!("-v --limit 20 --session-timeout 4s {via}"));
-    await_step(&waiter.process, "waiting for", 1);
+    link.set_gap(Duration::from_millis(200));
+    let waiter = scene.contend(&format!("-v --limit 20 {SHORT_SESSION} {via}"));
+    waiter.process.await_step(step::WAITING);
     link.set_gap(Duration::ZERO);
     holders.into_iter().for_each(|holder| drop(holder.release()));
     waiter.await_start();
@@ -156,10 +154,10 @@ fn a_waiter_gets_its_watches_set_on_a_swamped_server() {
 fn a_waiter_keeps_its_place_through_any_number_of_breaks() {
     let (scene, link, via) = scene_with_link();
     let (holder, waiter) = (scene.hold(""), scene.contend(&format!("-v {via}")));
-    await_step(&waiter.process, "waiting for", 1);
+    waiter.process.await_step(step::WAITING);
     (0..22).for_each(|_| link.drop_reply_to(Op::GetData, &scene.path));
     link.cut();
-    await_step(&waiter.process, "waiting for", 2);
+    waiter.process.await_steps(step::WAITING, 2);
     holder.release();
     waiter.await_start();
     assert_eq!(link.faults_sprung(), 22);

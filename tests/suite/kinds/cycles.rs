@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use harness::{Launch, Running, Scene, throughout};
+use harness::{Launch, Running, Scene, step, throughout};
 
-use super::stage::{Stage, await_waiting, scripted};
+use super::stage::{Stage, scripted};
 
 /// Starts a job that holds `$LOCK-HELD`, and asks for `$LOCK-WANTED` once the file `go-HELD` exists.
 fn holder(scene: &Scene, launcher: &str, options: &str, held: &str, wanted: &str) -> Running {
@@ -19,7 +19,7 @@ fn two_jobs_ask_for_each_other_s_lock(launcher: &str, options: &str) {
     let scene = scripted();
     let (first, second) = (holder(&scene, launcher, options, "a", "b"), holder(&scene, launcher, options, "b", "a"));
     scene.touch("go-a");
-    await_waiting(&first);
+    first.await_step(step::WAITING);
     scene.touch("go-b");
     // The first may be slow to look, and then see the cycle too.
     let outcomes = [second.finish(), first.finish()];
@@ -55,8 +55,7 @@ fn a_run_behind_a_contender_that_waits_for_the_job_gives_way() {
     for launcher in ["", "exec env -i"] {
         let scene = scripted();
         let outer = holder(&scene, launcher, "", "a", "b");
-        let both = scene.zklock("run -v -p $LOCK-b -p $LOCK-a true").start();
-        await_waiting(&both);
+        let both = scene.zklock("run -v -p $LOCK-b -p $LOCK-a true").start_until(step::WAITING);
         scene.touch("go-a");
         outer.finish().exits(9).saying("deadlock").saying(&format!("pid {}), which waits for", both.pid()));
         both.finish().exits(0);
@@ -70,10 +69,9 @@ fn a_wait_that_will_end_is_no_cycle() {
     let other = scene.zklock("run -p $LOCK-b sh job").start();
     scene.await_file("in");
     let outer = holder(&scene, "", "", "a", "b");
-    let behind = scene.zklock("run -v -p $LOCK-a true").start();
-    await_waiting(&behind);
+    let behind = scene.zklock("run -v -p $LOCK-a true").start_until(step::WAITING);
     scene.touch("go-a");
-    await_waiting(&outer);
+    outer.await_step(step::WAITING);
     throughout(Duration::from_millis(500), "it waits", || outer.is_running());
     scene.touch("end");
     [other, outer, behind].into_iter().for_each(|run| drop(run.finish().exits(0)));
@@ -87,7 +85,7 @@ fn a_semaphore_with_one_holder_that_can_finish_is_no_cycle() {
     scene.await_file("in");
     let runs = [("a", "b"), ("b", "a")].map(|(held, wanted)| holder(&scene, "", "--limit 2", held, wanted));
     ["go-a", "go-b"].iter().for_each(|file| scene.touch(file));
-    runs.iter().for_each(await_waiting);
+    runs.iter().for_each(|run| run.await_step(step::WAITING));
     throughout(Duration::from_millis(500), "both wait", || runs.iter().all(Running::is_running));
     scene.touch("end");
     runs.into_iter().chain([other]).for_each(|run| drop(run.finish().exits(0)));

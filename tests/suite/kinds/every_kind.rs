@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{ALONE, Holder, Launch, Op, Proxy, STUBBORN, Scene, Server, Signal, eventually};
+use harness::{ALONE, Holder, Launch, Op, STUBBORN, Scene, Signal, before_expiry, scene_with_link, step};
 
-use super::stage::{Stage, await_waiting};
+use super::stage::Stage;
 
 /// The options of two contenders that exclude each other.
 #[derive(Clone, Copy)]
@@ -69,9 +69,7 @@ fn excludes(scene: &Scene, kind: Kind) {
 fn serves_every_waiter(scene: &Scene, kind: Kind) {
     let holder = scene.hold(kind.rival);
     let waiters = [(1, kind.own), (2, kind.rival), (3, kind.own), (4, kind.rival)].map(|(number, options)| {
-        let waiter = scene.run(&format!("-v {options}"), &format!("{ALONE}; echo {number} >>order")).start();
-        await_waiting(&waiter);
-        waiter
+        scene.run(&format!("-v {options}"), &format!("{ALONE}; echo {number} >>order")).start_until(step::WAITING)
     });
     holder.release();
     waiters.into_iter().for_each(|waiter| drop(waiter.finish().exits(0)));
@@ -86,16 +84,16 @@ fn serves_every_waiter(scene: &Scene, kind: Kind) {
 fn tries(scene: &Scene, kind: Kind) {
     let (holder, before) = (scene.hold(kind.rival), scene.ephemerals());
     scene.run(&format!("-n {}", kind.own), "echo ran").finish().exits(1).quietly().printing("");
-    eventually("it has left no node", || scene.ephemerals() == before);
+    before_expiry("it has left no node", || scene.ephemerals() == before);
     holder.release();
     scene.run(&format!("-n {}", kind.own), "echo ran").finish().exits(0).quietly().printing("ran\n");
 }
 
 fn times_out(scene: &Scene, kind: Kind) {
     let (_holder, before) = (scene.hold(kind.rival), scene.ephemerals());
-    let outcome = scene.run(&format!("-w 3 -E 9 {}", kind.own), "echo ran").finish().exits(9).quietly().printing("");
-    assert!(outcome.took >= Duration::from_secs(3));
-    eventually("it has left no node", || scene.ephemerals() == before);
+    let outcome = scene.run(&format!("-w 5 -E 9 {}", kind.own), "echo ran").finish().exits(9).quietly().printing("");
+    assert!(outcome.took >= Duration::from_secs(5));
+    before_expiry("it has left no node", || scene.ephemerals() == before);
 }
 
 fn leaves_on_a_signal(scene: &Scene, kind: Kind) {
@@ -103,7 +101,7 @@ fn leaves_on_a_signal(scene: &Scene, kind: Kind) {
     let waiter = scene.block(kind.rival);
     waiter.process.signal(Signal::SIGTERM);
     waiter.process.finish().dies_of(Signal::SIGTERM);
-    eventually("the waiter has left no node", || scene.ephemerals() == before);
+    before_expiry("the waiter has left no node", || scene.ephemerals() == before);
     let next = scene.block(kind.rival);
     holder.process.signal(Signal::SIGTERM);
     holder.process.finish().dies_of(Signal::SIGTERM);
@@ -118,8 +116,7 @@ fn stops_at_max_runtime(scene: &Scene, kind: Kind) {
 fn outlasts_the_job_when_killed(scene: &Scene, kind: Kind) {
     let holder = scene.run(kind.own, &format!("{ALONE}; {STUBBORN}")).start();
     scene.await_file("stubborn");
-    let next = scene.run(&format!("-v {}", kind.rival), ALONE).start();
-    await_waiting(&next);
+    let next = scene.run(&format!("-v {}", kind.rival), ALONE).start_until(step::WAITING);
     let killed = Instant::now();
     holder.signal(Signal::SIGKILL);
     next.finish().exits(0);
@@ -135,9 +132,9 @@ fn survives_a_lost_reply(scene: &Scene, kind: Kind) {
     let nodes = scene.ephemerals().len();
     undisturbed.release();
 
-    let proxy = Proxy::to(Server::shared().port);
+    let (_, proxy, via) = scene_with_link();
     proxy.drop_reply_to(Op::Multi, &scene.path);
-    let holder = scene.hold(&format!("-z {} {}", proxy.address(), kind.own));
+    let holder = scene.hold(&format!("{via} {}", kind.own));
     assert_eq!((proxy.faults_sprung(), scene.ephemerals().len()), (1, nodes));
     assert!(!scene.admits(kind.rival));
     holder.release().quietly();

@@ -1,6 +1,6 @@
 //! The layouts `sequence`, `sibling` and `single`, against independent clients of those protocols.
 
-use harness::{Launch, Op, Proxy, Scene, Server, eventually};
+use harness::{Launch, Op, Scene, before_expiry, eventually, scene_with_link};
 
 use super::foreign::Foreign;
 use super::stage::Stage;
@@ -68,10 +68,10 @@ fn a_sibling_name_matches_in_any_letter_case() {
 
 #[test]
 fn a_single_release_between_the_failed_create_and_the_watch_is_noticed() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     let holder = Foreign::hold(&scene, "single");
     proxy.silence_before(Op::GetData, &scene.path);
-    let waiter = scene.contend(&format!("--layout single -z {}", proxy.address()));
+    let waiter = scene.contend(&format!("--layout single {via}"));
     eventually("it is about to watch", || proxy.faults_sprung() == 1);
     holder.finish();
     proxy.resume();
@@ -81,11 +81,11 @@ fn a_single_release_between_the_failed_create_and_the_watch_is_noticed() {
 #[test]
 fn after_a_lost_reply_the_node_of_another_is_not_taken_for_ours() {
     for layout in LAYOUTS {
-        let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+        let (scene, proxy, via) = scene_with_link();
         let _holder = Foreign::hold(&scene, layout);
         proxy.drop_reply_to(Op::Multi, &scene.path);
-        assert!(!scene.admits(&format!("--layout {layout} -z {}", proxy.address())), "{layout}");
+        assert!(!scene.admits(&format!("--layout {layout} {via}")), "{layout}");
         assert_eq!(proxy.faults_sprung(), 1);
-        eventually("only the holder's node is left", || scene.ephemerals().len() == 1);
+        before_expiry("only the holder's node is left", || scene.ephemerals().len() == 1);
     }
 }

@@ -1,8 +1,8 @@
 //! A run inside a job that holds the same lock.
 
-use harness::{ALONE, Launch, STUBBORN, Scene, Signal, eventually, throughout};
+use harness::{ALONE, Launch, STUBBORN, Scene, Signal, eventually, scene_with_link, step, throughout};
 
-use super::stage::{Stage, await_waiting, scripted};
+use super::stage::{Stage, scripted};
 
 #[test]
 fn a_script_may_call_another_that_takes_its_lock() {
@@ -109,8 +109,8 @@ fn a_nested_run_in_a_daemon_keeps_the_outer_lock() {
 }
 
 #[test]
-#[ignore = "needs root, to mount a /proc of its own"]
-fn so_does_one_with_its_own_mount_of_proc() {
+#[ignore = "needs root"]
+fn so_does_one_with_its_own_mount_of_proc_as_root() {
     a_daemon_keeps_the_outer_lock("unshare --mount-proc");
 }
 
@@ -121,8 +121,7 @@ fn a_daemon_keeps_the_outer_lock(launcher: &str) {
         let job = &format!("setsid -f {launcher} zklock run -p $LOCK sh job; sh await in; touch over");
         let outer = scene.run(&format!("--leftovers {leftovers}"), job).start();
         scene.await_file("over");
-        let next = scene.run("-v", ALONE).start();
-        await_waiting(&next);
+        let next = scene.run("-v", ALONE).start_until(step::WAITING);
         throughout(std::time::Duration::from_millis(700), "the outer run goes on", || outer.is_running());
         scene.touch("end");
         outer.finish().exits(0);
@@ -150,8 +149,7 @@ fn a_nested_job_dies_before_the_outer_lock_passes_on() {
     scene.write("job", format!("{ALONE}; {STUBBORN}"));
     let outer = scene.run("", "setsid -w zklock run -p $LOCK sh job").start();
     scene.await_file("stubborn");
-    let next = scene.run("-v", ALONE).start();
-    await_waiting(&next);
+    let next = scene.run("-v", ALONE).start_until(step::WAITING);
     outer.signal(Signal::SIGKILL);
     next.finish().exits(0);
     scene.assert_no_overlap();
@@ -159,16 +157,14 @@ fn a_nested_job_dies_before_the_outer_lock_passes_on() {
 
 /// With `is_killed`, it is the guard that releases.
 fn a_daemon_asks_between_end_and_release(is_killed: bool) {
-    let (scene, slow) = (Scene::default(), harness::Proxy::to(harness::Server::shared().port));
-    let near = harness::Proxy::to(harness::Server::shared().port);
+    let (scene, slow, via_slow) = scene_with_link();
+    let (_, near, via_near) = scene_with_link();
     // The daemon learns of its enclosing job, but reaches ZooKeeper only once that job is over.
     near.silence_before(harness::Op::Ping, "");
     let (op, text) = if is_killed { (harness::Op::Multi, "succeeded") } else { (harness::Op::Close, "") };
     slow.silence_before(op, text);
-    let daemon = format!("setsid -f zklock run -v -z {} -p $LOCK touch ran 2>steps", near.address());
-    let outer = scene
-        .run(&format!("--once key -z {}", slow.address()), &format!("mkfifo end; {daemon}; read -r _ <end"))
-        .start();
+    let daemon = format!("setsid -f zklock run -v {via_near} -p $LOCK touch ran 2>steps");
+    let outer = scene.run(&format!("--once key {via_slow}"), &format!("mkfifo end; {daemon}; read -r _ <end")).start();
     eventually("the daemon is connecting", || near.faults_sprung() == 1);
     let guard = outer.guard();
     scene.write("end", "\n");
@@ -180,7 +176,7 @@ fn a_daemon_asks_between_end_and_release(is_killed: bool) {
         });
     }
     near.resume();
-    eventually("the daemon waits", || scene.read("steps").contains("waiting for"));
+    eventually("the daemon waits", || scene.read("steps").contains(step::WAITING));
     throughout(std::time::Duration::from_millis(300), "it sees no cycle", || !scene.read("steps").contains("cycle"));
     slow.resume();
     assert_eq!(outer.finish().status.success(), !is_killed);

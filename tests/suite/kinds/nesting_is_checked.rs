@@ -1,6 +1,6 @@
 //! Only a descendant of the holder's job is nested, whatever its environment says.
 
-use harness::{Launch, Scene};
+use harness::{Launch, Scene, step};
 
 use super::stage::{Stage, scripted};
 
@@ -41,8 +41,7 @@ fn the_same_path_elsewhere_is_another_lock() {
 fn a_sibling_lock_is_not_lent_by_a_holder_of_another_layout() {
     let scene = scripted();
     let holder = scene.hold("--layout sibling");
-    let outer = scene.run("", "zklock run -v --layout sibling -p $LOCK echo ran").start();
-    super::stage::await_waiting(&outer);
+    let outer = scene.run("", "zklock run -v --layout sibling -p $LOCK echo ran").start_until(step::WAITING);
     // It is no cycle either, though one path names both locks.
     harness::throughout(std::time::Duration::from_millis(500), "it waits", || outer.is_running());
     holder.release();

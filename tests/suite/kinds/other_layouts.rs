@@ -1,6 +1,6 @@
 //! Contenders that were given different layouts for one path.
 
-use harness::{Holder, Launch, Op, Proxy, Scene, Server, eventually};
+use harness::{Holder, Launch, Op, Scene, eventually, scene_with_link, step};
 use zookeeper_client::Acls;
 
 use super::foreign::Foreign;
@@ -29,7 +29,7 @@ fn several_of_another_layout_are_named_once() {
     let (holder, next) = (scene.hold("--layout sequence"), scene.block("--layout sequence"));
     let waiter = scene.block("");
     drop(next);
-    eventually("it has looked again", || waiter.process.stderr_so_far().matches("waiting for /").count() > 1);
+    waiter.process.await_steps(step::WAITING, 2);
     holder.release();
     assert_eq!(waiter.release().stderr.matches("another layout").count(), 1);
 }
@@ -63,11 +63,11 @@ fn a_read_only_directory_is_not_taken_for_a_single_holder() {
 #[test]
 fn a_single_holder_that_gives_way_to_a_directory_is_not_waited_for() {
     for is_ours in [true, false] {
-        let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+        let (scene, proxy, via) = scene_with_link();
         let ours = is_ours.then(|| scene.hold("--layout single"));
         let theirs = (!is_ours).then(|| Foreign::hold(&scene, "single"));
         proxy.silence_before(Op::GetData, &scene.path);
-        let waiter = scene.contend(&format!("-z {}", proxy.address()));
+        let waiter = scene.contend(&via);
         eventually("it is about to watch", || proxy.faults_sprung() == 1);
         ours.map(Holder::release);
         theirs.iter().for_each(Foreign::finish);

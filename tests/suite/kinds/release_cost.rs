@@ -1,17 +1,17 @@
 //! A release wakes only those it concerns, however long the queue.
 
-use harness::{Launch, Op, Proxy, Scene, Server, eventually};
+use harness::{Launch, Op, Scene, eventually, scene_with_link, step};
 use zookeeper_client::CreateMode;
 
 use super::stage::Stage;
 
-/// Counts the reads of all waiters, from the release of the last holder until its successor has set its own watches.
+/// Counts the reads of all waiters, from the release of the last holder until all are at rest again.
 /// Plain nodes stand in for all waiters but `real` ones, in the middle of the queue.
 fn release_costs(expected: usize, holders: usize, waiters: usize, real: usize) {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     let mode = if holders > 1 { format!("--limit {holders}") } else { String::new() };
     let mut holders: Vec<_> = (0..holders).map(|_| scene.hold(&mode)).collect();
-    let wait = |_| scene.block(&format!("{mode} -z {}", proxy.address()));
+    let wait = |_| scene.block(&format!("{mode} {via}"));
     let _front: Vec<_> = (0..real / 2).map(wait).collect();
     for _ in real..waiters {
         scene.nodes().create(&format!("{}/lock-", scene.path), b"", CreateMode::EphemeralSequential);
@@ -20,12 +20,15 @@ fn release_costs(expected: usize, holders: usize, waiters: usize, real: usize) {
 
     proxy.take_requests();
     holders.pop().unwrap().release();
-    let mut reads = vec![];
-    eventually("those concerned have looked", || {
-        // Heartbeats come with time, not with a release.
-        reads.extend(proxy.take_requests().into_iter().filter(|one| !one.is(Op::Multi, "") && !one.is(Op::Ping, "")));
-        reads.len() >= expected && reads.iter().any(|read| read.is(Op::Exists, ".stop"))
+    let mut requests = vec![];
+    // The successor sets its watches only once its job has run for a moment.
+    eventually("the successor watches for `break`", || {
+        requests.extend(proxy.take_requests());
+        requests.iter().any(|request| request.is(Op::Exists, ".stop"))
     });
+    requests.extend(proxy.take_requests_until_settled(real));
+    // Heartbeats come with time, not with a release.
+    let reads: Vec<_> = requests.iter().filter(|one| !one.is(Op::Multi, "") && !one.is(Op::Ping, "")).collect();
     assert_eq!(reads.len(), expected, "with {waiters} waiters");
 }
 
@@ -50,14 +53,14 @@ fn in_a_semaphore_the_other_waiters_that_it_wakes_read_nothing() {
 #[test]
 fn a_semaphores_waiter_lists_at_most_three_times() {
     const LIMIT: usize = 5;
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     let mode = format!("--limit {LIMIT}");
     let mut holders: Vec<_> = (0..LIMIT).map(|_| scene.hold(&mode)).collect();
     let others: Vec<_> = (0..2 * LIMIT).map(|_| scene.block(&mode)).collect();
-    let last = scene.block(&format!("{mode} -z {}", proxy.address()));
+    let last = scene.block(&format!("{mode} {via}"));
     // Nor does a wake-up with no news cost a listing.
     last.process.signal(harness::Signal::SIGWINCH);
-    eventually("it has looked again", || last.process.stderr_so_far().matches("waiting for /").count() > 1);
+    last.process.await_steps(step::WAITING, 2);
     for next in others.into_iter().chain([last]) {
         assert!(!next.has_started());
         holders.pop().unwrap().release();
@@ -71,12 +74,12 @@ fn a_semaphores_waiter_lists_at_most_three_times() {
 #[test]
 fn a_waiter_that_reconnects_does_not_list_and_is_still_woken() {
     for mode in ["-x", "-s", "--limit 2"] {
-        let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+        let (scene, proxy, via) = scene_with_link();
         let holder = scene.hold("");
-        let waiter = scene.block(&format!("{mode} -z {}", proxy.address()));
+        let waiter = scene.block(&format!("{mode} {via}"));
         proxy.take_requests();
         proxy.cut();
-        eventually("it waits again", || waiter.process.stderr_so_far().matches("waiting for /").count() == 2);
+        waiter.process.await_steps(step::WAITING, 2);
         assert!(!proxy.take_requests().iter().any(|request| request.is(Op::GetChildren, "")));
         holder.release();
         waiter.await_start();
@@ -95,7 +98,7 @@ fn a_queue_too_long_for_java_is_named_and_still_served() {
     scene.run("-n", "true").finish().exits(1).quietly();
     others.push(lengthen());
     let waiter = scene.run("", "true").start();
-    eventually("it has queued", || waiter.stderr_so_far().contains("jute.maxbuffer"));
+    waiter.await_step("jute.maxbuffer");
     others.iter().for_each(|node| scene.nodes().delete(node));
     holder.release();
     waiter.finish().refuses(0, "1 MiB");

@@ -1,8 +1,8 @@
 //! `--limit`.
 
-use harness::{Launch, Scene, eventually};
+use harness::{Launch, Scene, eventually, step};
 
-use super::stage::{Stage, await_waiting, peak};
+use super::stage::{Stage, peak};
 
 #[test]
 fn of_twenty_that_try_at_once_exactly_two_run() {
@@ -34,7 +34,7 @@ fn a_crowd_never_exceeds_the_limit() {
     let scene = Scene::default();
     let (gate, job) = (scene.hold("-x"), "echo +job >>log; sleep 0.3; echo -job >>log");
     let crowd = [(); 12].map(|()| scene.run("-v --limit 3", job).start());
-    crowd.iter().for_each(await_waiting);
+    crowd.iter().for_each(|run| run.await_step(step::WAITING));
     gate.release();
     crowd.into_iter().for_each(|run| drop(run.finish().exits(0)));
     assert!(peak(&scene.read("log")) <= 3);

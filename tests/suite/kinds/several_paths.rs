@@ -1,8 +1,8 @@
 //! Repeated `--path`.
 
-use harness::{Launch, Scene, eventually};
+use harness::{Launch, Scene, before_expiry, eventually, step};
 
-use super::stage::{Stage, await_waiting};
+use super::stage::Stage;
 
 const LAYOUTS: [&str; 4] = ["universal", "sequence", "sibling", "single"];
 
@@ -24,7 +24,7 @@ fn one_busy_path_means_that_none_is_taken() {
         let (_holder, before) = (scene.hold(&format!("--layout {layout}")), scene.ephemerals());
         let words = format!("run --layout {layout} -n -p $LOCK-a -p $LOCK -p $LOCK-z echo ran");
         scene.zklock(&words).finish().exits(1).quietly().printing("");
-        eventually("it has left no node", || scene.ephemerals() == before);
+        before_expiry("it has left no node", || scene.ephemerals() == before);
     }
 }
 
@@ -35,10 +35,8 @@ fn the_job_waits_for_the_last_of_its_paths() {
     scene.await_listed(&second);
     let waiter = scene.block("-p $LOCK-b");
     first.release();
-    eventually("it waits for the other path", || {
-        assert!(!waiter.has_started());
-        waiter.process.stderr_so_far().contains(&format!("waiting for {}-b/", scene.path))
-    });
+    waiter.process.await_step(&format!("{} {}-b/", step::WAITING, scene.path));
+    assert!(!waiter.has_started());
     assert!(!scene.admits(""), "it keeps its place in every queue");
     second.signal(harness::Signal::SIGTERM);
     waiter.release();
@@ -50,7 +48,7 @@ fn opposite_orders_do_not_deadlock() {
     let holder = scene.hold("-p $LOCK-b");
     let orders = ["-p $LOCK -p $LOCK-b", "-p $LOCK-b -p $LOCK"];
     let waiters = orders.map(|paths| scene.zklock(&format!("run -v {paths} true")).start());
-    waiters.iter().for_each(|waiter| await_waiting(waiter));
+    waiters.iter().for_each(|run| run.await_step(step::WAITING));
     holder.release();
     waiters.into_iter().for_each(|waiter| drop(waiter.finish().exits(0)));
 }

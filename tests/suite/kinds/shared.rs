@@ -1,6 +1,6 @@
 //! `--shared`.
 
-use harness::{Launch, Scene, Signal};
+use harness::{Launch, Scene, Signal, step};
 
 use super::stage::Stage;
 
@@ -37,10 +37,8 @@ fn a_writer_waits_for_every_reader() {
     let scene = Scene::default();
     let ([first, second], writer) = ([(); 2].map(|()| scene.hold("-s")), scene.block("-x"));
     second.release();
-    harness::eventually("the writer has looked again", || {
-        assert!(!writer.has_started());
-        writer.process.stderr_so_far().matches("waiting for /").count() > 1
-    });
+    writer.process.await_steps(step::WAITING, 2);
+    assert!(!writer.has_started());
     first.release();
     writer.release();
 }

@@ -1,7 +1,7 @@
 //! What the tests of this area add to a scene.
 
 use futures::executor::block_on;
-use harness::{Holder, Launch, Running, Scene, eventually};
+use harness::{Holder, Launch, Scene, step};
 
 pub trait Stage {
     /// Starts a contender and waits until it has looked at the queue and decided to wait.
@@ -24,7 +24,7 @@ impl Stage for Scene {
     #[track_caller]
     fn block(&self, options: &str) -> Holder {
         let waiter = self.contend(&format!("-v {options}"));
-        await_waiting(&waiter.process);
+        waiter.process.await_step(step::WAITING);
         waiter
     }
 
@@ -56,16 +56,6 @@ impl Stage for Scene {
     fn touch(&self, name: &str) {
         self.write(name, "");
     }
-}
-
-/// Waits until a run with `-v` says that it is behind someone.
-#[track_caller]
-pub fn await_waiting(run: &Running) {
-    eventually("the contender waits", || {
-        let (is_running, steps) = (run.is_running(), run.stderr_so_far());
-        assert!(steps.contains("waiting for /") || (is_running && !steps.contains("acquired")), "no wait in: {steps}");
-        steps.contains("waiting for /")
-    });
 }
 
 /// A scene whose jobs can wait for a file with `sh await NAME`. That ends with the scene, even in a daemon.

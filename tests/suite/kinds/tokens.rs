@@ -1,8 +1,6 @@
 //! `ZKLOCK_TOKEN` across layouts, paths and nested runs.
 
-use harness::{Launch, Scene};
-
-use super::stage::await_waiting;
+use harness::{Launch, Scene, step};
 
 const TELL: &str = "echo $ZKLOCK_TOKEN >>tokens";
 
@@ -23,7 +21,7 @@ fn it_rises_from_holder_to_holder_in_every_layout() {
         let holder = scene.hold(&layout);
         let waiters =
             ["", "-p $LOCK-b", "", "-p $LOCK-c"].map(|more| scene.run(&format!("-v {layout} {more}"), TELL).start());
-        waiters.iter().for_each(await_waiting);
+        waiters.iter().for_each(|run| run.await_step(step::WAITING));
         holder.release();
         waiters.into_iter().for_each(|waiter| drop(waiter.finish().exits(0)));
         scene.nodes().delete(scene.root());

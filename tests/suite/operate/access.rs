@@ -1,7 +1,7 @@
 //! Digest credentials, and a root with an ACL.
 
 use futures::executor::block_on;
-use harness::{Launch, Nodes, Scene, Signal, class_path};
+use harness::{Launch, Nodes, Scene, Signal, class_path, step};
 use zookeeper_client::{Acl, Acls, Client, CreateMode, Error, Permission as P};
 
 const PASSWORD: &str = "s3cret:with spaces";
@@ -131,7 +131,7 @@ fn no_secret_is_in_the_arguments_the_log_or_a_node() {
         let mut seen: Vec<_> =
             tree(&owners, scene.root()).iter().map(|node| owners.data(node)).chain(arguments).collect();
         run.signal(Signal::SIGTERM);
-        seen.push(run.finish().saying("acquired").stderr.into());
+        seen.push(run.finish().saying(step::ACQUIRED).stderr.into());
         for text in seen.iter().map(|bytes| String::from_utf8_lossy(bytes)) {
             assert!(!text.contains("s3cret"), "{text}");
         }

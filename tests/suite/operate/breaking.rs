@@ -1,6 +1,6 @@
 //! `break`.
 
-use harness::{ALONE, Launch, Op, Proxy, STUBBORN, Scene, Server, Signal, eventually};
+use harness::{ALONE, Launch, Op, STUBBORN, Scene, Signal, before_expiry, eventually, scene_with_link};
 
 use super::{CURATOR, KAZOO, named, pick, queue_as};
 
@@ -89,7 +89,7 @@ fn a_holder_that_does_not_answer_keeps_the_lock() {
     let refusal = format!("{} does not answer", named("sh", holder.process.pid()));
     scene.zklock("break $LOCK").finish().refuses(1, &refusal).saying("--force").saying("overlap");
     assert_eq!(pick(&scene.list(), "state"), ["holding", "waiting"]);
-    eventually("the request has gone", || !scene.nodes().children(&scene.path).concat().contains(".stop__"));
+    before_expiry("the request has gone", || !scene.nodes().children(&scene.path).concat().contains(".stop__"));
     holder.process.signal(Signal::SIGCONT);
     holder.release().quietly();
     waiter.release();
@@ -140,10 +140,10 @@ fn nobody_is_stopped_if_one_of_the_sharers_cannot_be_asked() {
 #[test]
 fn a_later_holder_is_never_hit() {
     for options in ["--layout universal", "--layout sequence", "--layout sibling"] {
-        let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+        let (scene, proxy, via) = scene_with_link();
         let (first, later) = (scene.hold(options), scene.enqueue(options));
         proxy.silence_before(Op::Multi, ".stop__");
-        let breaker = scene.zklock(&format!("break $LOCK --force -z {}", proxy.address())).start();
+        let breaker = scene.zklock(&format!("break $LOCK --force {via}")).start();
         eventually("the request is held up", || proxy.faults_sprung() == 1);
         first.release();
         later.await_start();
@@ -155,10 +155,10 @@ fn a_later_holder_is_never_hit() {
 
 #[test]
 fn force_spares_a_later_holder_whose_node_has_the_same_name() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     let node = queue_as(&scene, "lock_", "");
     proxy.silence_before(Op::Multi, &node);
-    let breaker = scene.zklock(&format!("break $LOCK --force -z {}", proxy.address())).start();
+    let breaker = scene.zklock(&format!("break $LOCK --force {via}")).start();
     eventually("the delete is held up", || proxy.faults_sprung() == 1);
     scene.nodes().delete(&scene.path);
     assert_eq!(queue_as(&scene, "lock_", ""), node);

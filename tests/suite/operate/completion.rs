@@ -1,6 +1,6 @@
 //! Tab, in each real shell.
 
-use harness::{Launch, Proxy, Scene, Server, eventually};
+use harness::{Launch, Scene, scene_with_link};
 
 use super::tmux::Tmux;
 
@@ -9,8 +9,19 @@ const ZSH: (&str, &str) = ("zsh -f", "autoload -U compinit; compinit -u -D; sour
 const FISH: (&str, &str) =
     ("fish --no-config -C 'set fish_autosuggestion_enabled 0'", "zklock completions fish | source");
 
+/// A command prefix that makes zklock's clock run 100 times slower. A look-up gets only half a second by that clock, which a
+/// busy machine can use up.
+const SLOW_CLOCK: &str = "faketime -m -f '+0 x0.01'";
+
+/// Puts a `zklock` into the scene's `bin` that has the slow clock until the file `real-time` exists.
+fn install_slow_zklock(scene: &Scene) {
+    let zklock = format!("'{}' \"$@\"", scene.binary().display());
+    scene.write("wrapper", format!("#!/bin/sh\n[ -e real-time ] && exec {zklock}\nexec {SLOW_CLOCK} {zklock}\n"));
+    scene.shell("install -D wrapper bin/zklock").finish().exits(0);
+}
+
 fn completes_in((shell, setup): (&str, &str)) {
-    let (scene, silent) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, silent, via) = scene_with_link();
     let (root, _holder) = (scene.root(), scene.hold(""));
     scene.zklock(&format!("run -p {root}/jobs/nightly --once key true")).finish().exits(0);
     scene.write("credentials", "");
@@ -18,7 +29,8 @@ fn completes_in((shell, setup): (&str, &str)) {
     for dir in [".local/share", ".cache"] {
         scene.write(&format!("{dir}/fish/generated_completions/none"), "");
     }
-    let tmux = Tmux::run(&scene, 120, shell);
+    install_slow_zklock(&scene);
+    let tmux = Tmux::run(&scene, 120, &format!("PATH=$PWD/bin:$PATH {shell}"));
     tmux.press(&[&format!("{setup}; touch ready"), "Enter"]);
     scene.await_file("ready");
 
@@ -33,17 +45,16 @@ fn completes_in((shell, setup): (&str, &str)) {
         (&format!("zklock history {root}/jobs/"), &format!("{root}/jobs/nightly #")),
         (&format!("zklock list -z {}{root} /l", scene.servers), " /lock #"),
     ];
-    for (typed, completed) in cases {
-        // On a busy machine the look-up may run out of time.
-        eventually(&format!("{typed} completes"), || {
-            let mark = fastrand::u32(..).to_string();
-            tmux.press(&["C-u", typed, "Tab", &format!("#{mark}")]);
-            tmux.await_text(&mark).contains(&format!("{completed}{mark}"))
-        });
+    for (number, (typed, completed)) in cases.into_iter().enumerate() {
+        let mark = format!("case{number}");
+        tmux.press(&["C-u", typed, "Tab", &format!("#{mark}")]);
+        let screen = tmux.await_text(&mark);
+        assert!(screen.contains(&format!("{completed}{mark}")), "{typed} gave: {screen}");
     }
 
+    scene.write("real-time", "");
     silent.silence();
-    let typed = format!("zklock -v --connect-timeout 1h -z {} break {root}/l", silent.address());
+    let typed = format!("zklock -v --connect-timeout 1h {via} break {root}/l");
     tmux.press(&["C-u", &typed, "Tab", "#end"]);
     assert!(!tmux.await_text(&format!("{root}/l#end")).contains("zklock: "));
 }
@@ -69,10 +80,6 @@ fn a_name_that_a_shell_would_act_on_is_not_offered() {
     for name in ["plain", ".keep", "$(id)", "a;b", "a b", "*", "a\u{202e}"] {
         scene.nodes().put(&format!("{}/{name}", scene.path), b"");
     }
-    let mut offered = String::new();
-    eventually("something is offered", || {
-        offered = scene.zklock("-- zklock break $LOCK/").env("_ZKLOCK_COMPLETE", "fish").finish().exits(0).stdout;
-        !offered.is_empty()
-    });
-    assert_eq!(offered, format!("{}/plain\n", scene.path));
+    let complete = format!("_ZKLOCK_COMPLETE=fish {SLOW_CLOCK} zklock -- zklock break $LOCK/");
+    scene.shell(&complete).finish().exits(0).printing(&format!("{}/plain\n", scene.path));
 }

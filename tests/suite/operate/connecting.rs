@@ -1,6 +1,6 @@
 //! The server list, and what is said when no server will do.
 
-use harness::{Config, Ensemble, Launch, Proxy, Scene, Server, free_port};
+use harness::{Config, Ensemble, Launch, Scene, Server, free_port, scene_with_link};
 
 use super::pick;
 
@@ -10,7 +10,7 @@ fn dead() -> String {
 
 #[test]
 fn dead_silent_and_unknown_hosts_are_passed_over() {
-    let (scene, silent) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, silent, _) = scene_with_link();
     silent.silence();
     let servers = format!(" {} , zk.invalid,{}, {} ", dead(), silent.address(), scene.servers);
     // The order of attempts is random.
@@ -21,7 +21,7 @@ fn dead_silent_and_unknown_hosts_are_passed_over() {
 
 #[test]
 fn when_none_answers_the_error_tells_what_each_did() {
-    let (scene, silent, dead) = (Scene::default(), Proxy::to(Server::shared().port), dead());
+    let ((scene, silent, _), dead) = (scene_with_link(), dead());
     silent.silence();
     let outcome = scene.run(&format!("-z {dead},{} --connect-timeout 3", silent.address()), ": >ran").finish();
     let outcome = outcome.refuses(69, &format!("{dead}: connection refused"));
@@ -34,7 +34,7 @@ fn an_unknown_host_is_named_with_the_default_port() {
     let scene = Scene::default();
     // Its name has one of the marks of a server that hung up.
     let list = scene.zklock("list -v -z Eof.invalid --connect-timeout 1m").start();
-    harness::eventually("the lookup fails", || list.stderr_so_far().contains("Eof.invalid:2181: unknown host"));
+    list.await_step("Eof.invalid:2181: unknown host");
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn ipv6_works_and_a_host_past_its_connection_limit_is_told_so() {
 
 #[test]
 fn a_request_that_the_server_always_hangs_up_on_is_not_repeated_for_ever() {
-    let server = Server::start(Config::default().java_option("-Djute.maxbuffer=2048"));
+    let server = Server::start(Config::default().with_long_sessions().java_option("-Djute.maxbuffer=2048"));
     let scene = Scene::on(server.address());
     scene.run(&format!("--note {}", "n".repeat(1000)), "touch ran").finish().refuses(69, "jute.maxbuffer");
     assert!(!scene.has("ran"));
@@ -117,7 +117,7 @@ fn a_request_that_the_server_always_hangs_up_on_is_not_repeated_for_ever() {
 
 #[test]
 fn local_sessions_that_cannot_be_upgraded_are_named() {
-    let ensemble = Ensemble::start_direct(Config::default().line("localSessionsEnabled=true"));
+    let ensemble = Ensemble::start_direct(Config::default().with_long_sessions().line("localSessionsEnabled=true"));
     for server in [ensemble.leader(), ensemble.follower()] {
         let scene = Scene::on(ensemble.servers[server].address());
         scene.run("-n", "true").finish().refuses(78, "localSessionsUpgradingEnabled");

@@ -1,6 +1,6 @@
 //! Tables and the waiting line, on a real terminal.
 
-use harness::{Launch, Proxy, Scene, Server, Signal};
+use harness::{Launch, Scene, Signal, scene_with_link};
 use serde_json::json;
 
 use super::tmux::Tmux;
@@ -98,9 +98,9 @@ fn the_live_line_never_wraps_and_keeps_the_holder() {
 
 #[test]
 fn the_live_line_tells_of_a_slow_connection() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     proxy.silence();
-    let tmux = Tmux::run(&scene, 80, &format!("zklock run -z {} -p $LOCK echo ran", proxy.address()));
+    let tmux = Tmux::run(&scene, 80, &format!("zklock run {via} -p $LOCK echo ran"));
     tmux.await_text("connecting to ZooKeeper");
     proxy.resume();
     assert_eq!(tmux.lines(), ["ran"]);

@@ -1,6 +1,8 @@
 //! Reading many nodes: in batches, within a window, and one by one where the server hangs up on a batch.
 
-use harness::{Launch, Op, Proxy, Scene, Server, eventually};
+use std::time::Duration;
+
+use harness::{Launch, Op, Proxy, Scene, eventually, scene_with_link, throughout};
 use zookeeper_client::CreateMode;
 
 use super::{KAZOO, pick};
@@ -29,7 +31,7 @@ fn listed(scene: &Scene, proxy: &Proxy) -> Vec<String> {
 
 #[test]
 fn a_request_covers_many_nodes() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, _) = scene_with_link();
     let rows = plant(&scene, "leaf");
     assert_eq!(listed(&scene, &proxy), rows);
     let requests = proxy.take_requests().len();
@@ -38,10 +40,10 @@ fn a_request_covers_many_nodes() {
 
 #[test]
 fn the_walk_keeps_a_bounded_window_of_nodes_under_way() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     plant(&scene, "leaf");
     proxy.silence_before(Op::MultiRead, "/leaf");
-    let list = scene.zklock(&format!("list $LOCK -z {}", proxy.address())).start();
+    let list = scene.zklock(&format!("list $LOCK {via}")).start();
     let mut unanswered = 0;
     let mut count = || {
         let bytes: Vec<_> = proxy.take_requests().into_iter().flat_map(|request| request.bytes).collect();
@@ -49,7 +51,7 @@ fn the_walk_keeps_a_bounded_window_of_nodes_under_way() {
         unanswered
     };
     eventually("a window of nodes is under way", || count() >= 128);
-    assert_eq!(count(), 128);
+    throughout(Duration::from_secs(1), "no more than the window is under way", || count() == 128);
     proxy.resume();
     list.finish().exits(0);
 }
@@ -57,21 +59,21 @@ fn the_walk_keeps_a_bounded_window_of_nodes_under_way() {
 /// As ZooKeeper 3.5 does.
 #[test]
 fn a_server_that_hangs_up_on_batches_is_asked_for_one_node_at_a_time() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     let rows = plant(&scene, "leaf");
     for key in ["a", "b", "c"] {
         scene.run(&format!("--once {key}"), "true").finish().exits(0);
     }
     (0..1000).for_each(|_| proxy.drop_reply_to(Op::MultiRead, ""));
     assert_eq!(listed(&scene, &proxy), rows);
-    let history = scene.zklock(&format!("history $LOCK --json -z {}", proxy.address())).finish().exits(0).quietly();
+    let history = scene.zklock(&format!("history $LOCK --json {via}")).finish().exits(0).quietly();
     assert_eq!(pick(&history.json(), "slot"), ["c", "b", "a"]);
     assert_eq!(proxy.faults_sprung(), 2);
 }
 
 #[test]
 fn names_too_long_for_one_batch_are_still_listed() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, _) = scene_with_link();
     let rows = plant(&scene, &"x".repeat(17_000));
     assert_eq!(listed(&scene, &proxy), rows);
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use futures::executor::block_on;
-use harness::{Config, Launch, Proxy, Scene, Server, eventually, free_port};
+use harness::{Config, Launch, Proxy, Scene, Server, free_port, step};
 use zookeeper_client::{Acl, AuthId, Permission};
 
 const CLIENT: &str = "--tls-ca ca.pem --tls-cert client.pem --tls-key client.key";
@@ -146,7 +146,7 @@ fn tls_to_a_plain_port_is_named() {
 #[test]
 fn plain_text_to_a_tls_port_points_at_tls() {
     let list = zklock(MUTUAL.1, "list -v").start();
-    eventually("the cause is named", || list.stderr_so_far().contains("if it wants --tls"));
+    list.await_step("if it wants --tls");
 }
 
 #[test]
@@ -175,9 +175,9 @@ fn a_holder_authenticates_again_after_a_broken_connection() {
     let proxy = Proxy::raw_to(MUTUAL.1);
     let as_ann = |port, words: &str| zklock(port, words).env("ZKLOCK_AUTH", "sasl:ann:s3cret").start();
     let holder = as_ann(proxy.port, &format!("run -v {CLIENT} -p /again/a --once key sleep 120"));
-    eventually("the job starts", || holder.stderr_so_far().contains("acquired"));
+    holder.await_step(step::ACQUIRED);
     proxy.cut();
-    eventually("it is back", || holder.stderr_so_far().matches("connected to").count() > 1);
+    holder.await_steps(step::CONNECTED, 2);
     as_ann(MUTUAL.0.port, "break /again/a").finish().exits(0);
     holder.finish().exits(75).saying("broken by");
     assert_eq!(as_ann(MUTUAL.0.port, "history /again/a --json").finish().json()[0]["exit_code"], 75);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use harness::{Launch, Scene};
+use harness::{Launch, Scene, step};
 
 const USER_FILE: &str = ".config/zklock/config.toml";
 
@@ -30,7 +30,7 @@ fn the_defaults_are_as_documented() {
     let outcome = scene.zklock("list $LOCK -v --config /dev/null").finish().exits(0);
     outcome.saying("session-timeout = 40s, by default").saying("connect-timeout = 5s, by default");
     let outcome = scene.run("-v --config /dev/null", "true").finish().exits(0).printing("");
-    outcome.saying("connect-timeout = 30s, by default").saying(" ms] acquired");
+    outcome.saying("connect-timeout = 30s, by default").saying(step::ACQUIRED);
 }
 
 #[test]
@@ -48,9 +48,9 @@ fn option_beats_environment_beats_file_and_verbose_says_which() {
 #[test]
 fn verbose_is_a_variable_and_a_key_too() {
     let scene = Scene::default();
-    scene.zklock("list $LOCK").env("ZKLOCK_VERBOSE", "1").finish().saying("connected to");
+    scene.zklock("list $LOCK").env("ZKLOCK_VERBOSE", "1").finish().saying(step::CONNECTED);
     config(&scene, USER_FILE, "verbose = true");
-    scene.zklock("list $LOCK").finish().saying("connected to");
+    scene.zklock("list $LOCK").finish().saying(step::CONNECTED);
     scene.zklock("list $LOCK").env("ZKLOCK_VERBOSE", "false").finish().exits(0).quietly();
 }
 
@@ -66,20 +66,20 @@ fn a_named_file_replaces_the_users() {
 }
 
 #[test]
-#[ignore = "needs user namespaces: cargo test --test suite systems_file -- --ignored"]
-fn the_users_file_goes_over_the_systems_file_key_by_key() {
+#[ignore = "needs root"]
+fn the_users_file_goes_over_the_systems_file_key_by_key_as_root() {
     let scene = Scene::default();
     config(&scene, "etc/zklock/config.toml", "session-timeout = 11");
     scene.write(USER_FILE, "session-timeout = 12");
     let outcome = scene
-        .shell("env -u ZKLOCK_SERVERS unshare -rm sh -c 'mount -n --bind etc /etc && zklock list -v $LOCK'")
+        .shell("env -u ZKLOCK_SERVERS unshare --mount sh -c 'mount -n --bind etc /etc && zklock list -v $LOCK'")
         .finish();
     outcome.exits(0).saying("from servers in /etc/zklock/config.toml").saying("timeout 12s");
 }
 
 #[test]
-#[ignore = "needs root, to run as another user"]
-fn another_users_closed_settings_are_passed_over() {
+#[ignore = "needs root"]
+fn another_users_closed_settings_are_passed_over_as_root() {
     for closed in ["home", "home/.config"] {
         let scene = Scene::default();
         scene.write("home/.config/zklock/config.toml", "faulty");

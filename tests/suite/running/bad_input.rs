@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use harness::{Launch, Proxy, Scene, Server, free_port};
+use harness::{Launch, Scene, Stopwatch, free_port, scene_with_link};
 
 #[test]
 fn bad_options_are_usage_errors() {
@@ -95,12 +95,14 @@ fn without_servers_the_ways_to_set_them_are_named() {
 
 #[test]
 fn a_closed_or_silent_port_gives_69_within_the_connect_timeout() {
-    let silent = Proxy::to(Server::shared().port);
+    let (_, silent, _) = scene_with_link();
     silent.silence();
     for (address, cause) in [(format!("127.0.0.1:{}", free_port()), "refused"), (silent.address(), "no answer")] {
         let scene = Scene::on(&address);
-        let took = scene.run("--connect-timeout 1s", "touch ran").finish().refuses(69, &address).saying(cause).took;
-        assert!((Duration::from_secs(1)..Duration::from_secs(2)).contains(&took), "{took:?}");
+        let stopwatch = Stopwatch::start();
+        let took = scene.run("--connect-timeout 3s", "touch ran").finish().refuses(69, &address).saying(cause).took;
+        stopwatch.assert_under(Duration::from_secs(4), "giving up");
+        assert!(took >= Duration::from_secs(3), "{took:?}");
         assert!(!scene.has("ran"));
     }
 }

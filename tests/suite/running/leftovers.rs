@@ -1,7 +1,7 @@
 //! Processes that remain when the command ends.
 
 use harness::Signal::*;
-use harness::{ALONE, Launch, STUBBORN, Scene, eventually, is_alive, send};
+use harness::{ALONE, Launch, STUBBORN, Scene, is_alive, send};
 
 const WORKER: &str = "sleep 120 & echo $! >worker";
 /// Waits for the daemon's `setsid`, as a service manager or ssh does.
@@ -12,8 +12,8 @@ fn a_worker_is_waited_for_and_named_once() {
     let scene = Scene::default();
     let run = scene.run("", &format!("{WORKER}; exit 3")).start();
     let worker = scene.await_pid("worker");
-    eventually("it is named", || run.stderr_so_far().contains(&worker.to_string()));
-    scene.run("-w 0.5", "true").finish().exits(1);
+    run.await_step(&worker.to_string());
+    scene.run("-w 5", "true").finish().exits(1);
     send(worker, SIGKILL);
     run.finish().refuses(3, "keeping the lock");
     scene.assert_no_nodes();
@@ -32,7 +32,7 @@ fn a_daemon_lives_on_without_the_lock() {
 fn a_worker_that_later_becomes_a_daemon_is_let_go() {
     let scene = Scene::default();
     let run = scene.run("", "mkfifo gate; (read -r _ <gate; exec setsid sleep 120) & echo $! >worker").start();
-    eventually("it is waited for", || run.stderr_so_far().contains("keeping the lock"));
+    run.await_step("keeping the lock");
     scene.write("gate", "\n");
     run.finish().exits(0);
     assert!(is_alive(scene.await_pid("worker")));
@@ -51,7 +51,7 @@ fn a_worker_that_keeps_forking_anew_is_not_missed() {
 fn wait_all_waits_for_daemons_too() {
     let scene = Scene::default();
     let run = scene.run("--leftovers wait-all", DAEMON).start();
-    eventually("it is waited for", || run.stderr_so_far().contains("keeping the lock"));
+    run.await_step("keeping the lock");
     scene.run("-n", "true").finish().exits(1);
     send(scene.await_pid("daemon"), SIGKILL);
     run.finish().exits(0);
@@ -91,7 +91,7 @@ fn after_term_nothing_is_left_whatever_was_asked() {
 fn a_signal_ends_the_wait_for_leftovers() {
     let scene = Scene::default();
     let run = scene.run("", WORKER).start();
-    eventually("it is waited for", || run.stderr_so_far().contains("keeping the lock"));
+    run.await_step("keeping the lock");
     run.signal(SIGTERM);
     run.finish().exits(0);
     assert!(!is_alive(scene.await_pid("worker")));
@@ -100,7 +100,7 @@ fn a_signal_ends_the_wait_for_leftovers() {
 #[test]
 fn max_runtime_covers_leftovers() {
     let scene = Scene::default();
-    scene.run("--max-runtime 1s", WORKER).finish().exits(124);
+    scene.run("--max-runtime 3s", WORKER).finish().exits(124);
     assert!(!is_alive(scene.await_pid("worker")));
 }
 

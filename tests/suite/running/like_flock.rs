@@ -49,7 +49,7 @@ fn busy_is_a_silent_status() {
     with_both(|scene, shell| {
         let _holder = shell("exec $WRAP $ON sh -c 'touch held; exec sleep 120'").start();
         scene.await_file("held");
-        for (options, status) in [("-n", 1), ("-w 0", 1), ("-w 0.2", 1), ("--timeout 0.2 -E 9", 9), ("-x -n -E 0", 0)] {
+        for (options, status) in [("-n", 1), ("-w 0", 1), ("-w 4.5", 1), ("--timeout 4.5 -E 9", 9), ("-x -n -E 0", 0)] {
             shell(&format!("$WRAP {options} $ON touch ran")).finish().exits(status).quietly();
         }
         assert!(!scene.has("ran"));
@@ -74,7 +74,7 @@ fn a_background_worker_keeps_the_lock() {
     with_both(|scene, shell| {
         let first = shell("mkfifo gate; $WRAP $ON sh -c '(read -r _ <gate) & touch started'").start();
         scene.await_file("started");
-        shell("$WRAP -w 0.5 $ON true").finish().exits(1);
+        shell("$WRAP -w 4.5 $ON true").finish().exits(1);
         shell("echo >gate; $WRAP $ON true").finish().exits(0);
         first.finish().exits(0);
     });

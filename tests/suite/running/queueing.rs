@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use harness::{ALONE, Config, Launch, Op, Proxy, Scene, Server, eventually};
+use harness::{
+    ALONE, Config, Launch, Op, Proxy, SHORT_SESSION, Scene, Server, before_expiry, eventually, scene_with_link,
+};
 
 /// Every contender is under way before any touches the file.
 fn sell_ten(scene: &Scene, wrapper: &str) -> String {
@@ -38,16 +40,16 @@ fn a_hundred_contenders_take_distinct_numbers_with_rising_tokens() {
 #[test]
 fn a_job_may_outlast_its_session_timeout() {
     let scene = Scene::default();
-    let first = scene.run("--session-timeout 3s", "echo start 1 >>log; sleep 5; echo end 1 >>log").start();
+    let first = scene.run(SHORT_SESSION, "echo start 1 >>log; sleep 13; echo end 1 >>log").start();
     scene.await_file("log");
-    scene.run("--session-timeout 3s", "echo start 2 >>log").finish().exits(0).quietly();
+    scene.run(SHORT_SESSION, "echo start 2 >>log").finish().exits(0).quietly();
     first.finish().exits(0).quietly();
     assert_eq!(scene.read("log"), "start 1\nend 1\nstart 2\n");
 }
 
 #[test]
 fn a_release_wakes_only_the_next_waiter() {
-    let server = Server::start(Config::default().line("maxSessionTimeout=40000"));
+    let server = Server::start(Config::default().with_long_sessions());
     let (scene, proxy) = (Scene::on(server.address()), Proxy::to(server.port));
     let holder = scene.hold("");
     let mut waiters: Vec<_> = (0..5).map(|_| scene.enqueue(&format!("-z {}", proxy.address()))).collect();
@@ -66,7 +68,8 @@ fn a_release_wakes_only_the_next_waiter() {
     proxy.take_requests();
     holder.release();
     waiters[0].await_start();
-    let listings = proxy.take_requests().iter().filter(|request| request.is(Op::GetChildren, "")).count();
+    let requests = proxy.take_requests_until_settled(waiters.len());
+    let listings = requests.iter().filter(|request| request.is(Op::GetChildren, "")).count();
     assert!(listings <= 1, "{listings} waiters looked at the queue");
     while !waiters.is_empty() {
         waiters[0].await_start();
@@ -81,9 +84,9 @@ fn giving_up_leaves_no_node() {
     let holder = scene.hold("");
     let nodes = scene.nodes().children(&scene.path);
     scene.run("-n", "touch ran").finish().exits(1).quietly();
-    let waited = scene.run("-w 500ms", "touch ran").finish().exits(1).quietly().took;
-    assert!(waited >= Duration::from_millis(500));
-    eventually("only the holder is left", || scene.nodes().children(&scene.path) == nodes);
+    let waited = scene.run("-w 4500ms", "touch ran").finish().exits(1).quietly().took;
+    assert!(waited >= Duration::from_millis(4500));
+    before_expiry("only the holder is left", || scene.nodes().children(&scene.path) == nodes);
     holder.release();
     assert!(!scene.has("ran"));
 }
@@ -118,12 +121,14 @@ fn arguments_are_never_stored() {
 
 #[test]
 fn a_short_run_makes_three_writes() {
-    let (scene, proxy) = (Scene::default(), Proxy::to(Server::shared().port));
+    let (scene, proxy, via) = scene_with_link();
     scene.nodes().put(&scene.path, b"");
-    // On a busy machine even `true` can last long enough for a first heartbeat.
-    eventually("a run is short", || {
-        scene.zklock(&format!("run -z {} -p $LOCK true", proxy.address())).finish().exits(0);
-        let writes = [Op::Connect, Op::Multi, Op::SetData, Op::Delete, Op::Close].map(|op| op as i32);
-        proxy.take_requests().iter().filter(|request| writes.contains(&request.op)).count() == 3
-    });
+    let took = scene.zklock(&format!("run {via} -p $LOCK true")).finish().exits(0).took;
+    let writes = [Op::Connect, Op::Multi, Op::SetData, Op::Delete, Op::Close].map(|op| op as i32);
+    // On a busy machine even `true` can last for seconds. From the first on, heartbeats and a marker are due.
+    let requests = proxy.take_requests().into_iter().filter(|request| writes.contains(&request.op));
+    let (timed, others): (Vec<_>, Vec<_>) =
+        requests.partition(|request| request.is_heartbeat() || request.is(Op::Multi, ".held"));
+    assert_eq!(others.len(), 3, "{others:?}");
+    assert!(timed.len() as u64 <= 2 * took.as_secs(), "in {took:?}: {timed:?}");
 }

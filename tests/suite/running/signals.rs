@@ -1,10 +1,10 @@
 //! Signals reach the job once, and the lock outlasts the job.
 
 use std::os::unix::process::ExitStatusExt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use harness::Signal::*;
-use harness::{ALONE, Launch, STUBBORN, Scene, eventually, is_alive};
+use harness::{ALONE, Launch, STUBBORN, Scene, Stopwatch, before_expiry, eventually, is_alive, step};
 
 /// Waits in a way that lets a trap run at once, and leaves no child behind.
 const IDLE: &str = "mkfifo idle; exec 8<>idle; touch ready; while :; do read -r _ <&8; done";
@@ -83,12 +83,12 @@ fn a_signalled_waiter_leaves_at_once() {
     let holder = scene.hold("");
     let waiter = scene.enqueue("");
     waiter.process.signal(SIGWINCH);
-    let sent = Instant::now();
+    let stopwatch = Stopwatch::start();
     waiter.process.signal(SIGTERM);
     waiter.process.finish().dies_of(SIGTERM).quietly();
-    assert!(sent.elapsed() < Duration::from_secs(1));
+    stopwatch.assert_under(Duration::from_secs(1), "leaving");
     holder.release();
-    eventually("no node is left", || scene.nodes().children(&scene.path).is_empty());
+    before_expiry("no node is left", || scene.nodes().children(&scene.path).is_empty());
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn term_at_the_moment_of_winning_leaves_no_job_and_no_node() {
         waiter.signal(SIGTERM);
         waiter.finish().dies_of(SIGTERM);
         assert!(!job.into_iter().any(is_alive), "round {round} left its job");
-        eventually("no node is left", || scene.nodes().children(&scene.path).is_empty());
+        before_expiry("no node is left", || scene.nodes().children(&scene.path).is_empty());
     }
     scene.run("", ALONE).finish().exits(0);
     scene.assert_no_overlap();
@@ -120,13 +120,13 @@ fn term_at_the_moment_of_winning_leaves_no_job_and_no_node() {
 fn max_runtime_sends_term_and_then_kill() {
     let scene = Scene::default();
     scene
-        .run("--max-runtime 1s --kill-after 1h", "trap 'touch termed; exit 0' TERM; sleep 120 & wait")
+        .run("--max-runtime 3s --kill-after 1h", "trap 'touch termed; exit 0' TERM; sleep 120 & wait")
         .finish()
         .refuses(124, "--max-runtime");
     assert!(scene.has("termed"));
 
-    let stubborn = scene.run("--max-runtime 1s --kill-after 0.5", &format!("{ALONE}; {STUBBORN}")).finish().exits(124);
-    assert!(stubborn.took >= Duration::from_millis(1500));
+    let stubborn = scene.run("--max-runtime 3s --kill-after 0.5", &format!("{ALONE}; {STUBBORN}")).finish().exits(124);
+    assert!(stubborn.took >= Duration::from_millis(3500));
     scene.run("-n", ALONE).finish().exits(0);
     scene.assert_no_overlap();
 }
@@ -135,8 +135,8 @@ fn max_runtime_sends_term_and_then_kill() {
 fn max_runtime_counts_from_the_jobs_start() {
     let scene = Scene::default();
     let holder = scene.hold("");
-    let waiter = scene.run("--max-runtime 2s", "true").start();
-    harness::throughout(Duration::from_millis(2200), "it waits", || waiter.is_running());
+    let waiter = scene.run("-v --max-runtime 4s", "true").start_until(step::WAITING);
+    harness::throughout(Duration::from_millis(4200), "it waits", || waiter.is_running());
     holder.release();
     waiter.finish().exits(0);
 }

@@ -1,6 +1,9 @@
 //! The job finds the world as the caller left it, however odd that is.
 
-use harness::{Launch, Scene, binary};
+use harness::{Launch, SHORT_SESSION, Scene, binary, step};
+
+/// Shell that writes to the FIFO `pipe` until it is full.
+const FILL_PIPE: &str = "dd if=/dev/zero of=pipe bs=4096 oflag=nonblock 2>/dev/null";
 
 #[test]
 fn the_job_has_none_of_zklocks_descriptors_and_closed_ones_stay_closed() {
@@ -51,8 +54,8 @@ fn the_environment_gains_only_zklocks_variables() {
 fn a_blocked_stderr_does_not_cost_the_job_its_lease() {
     let scene = Scene::default();
     // The job fills the pipe, so the note about its worker cannot be written until someone reads.
-    let job = "timeout 0.5 cat /dev/zero >&2; (sleep 5; touch survived) &";
-    let script = "mkfifo pipe; exec 6<>pipe; exec zklock run --session-timeout 4s -p $LOCK -c \"$JOB\" 2>pipe";
+    let job = format!("{FILL_PIPE}; (sleep 10; touch survived) &");
+    let script = &format!("mkfifo pipe; exec 6<>pipe; exec zklock run {SHORT_SESSION} -p $LOCK -c \"$JOB\" 2>pipe");
     let run = scene.shell(script).env("JOB", job).start();
     scene.await_file("survived");
     scene.shell("grep -aq 'keeping the lock' pipe").finish().exits(0);
@@ -62,24 +65,25 @@ fn a_blocked_stderr_does_not_cost_the_job_its_lease() {
 #[test]
 fn a_blocked_stderr_delays_neither_the_record_nor_the_release() {
     let scene = Scene::default();
-    let job = "timeout 0.5 cat /dev/zero >&2; touch full";
+    let job = format!("{FILL_PIPE}; touch full");
     let script = "mkfifo pipe; exec 6<>pipe; exec zklock run -v -p $LOCK --once key -c \"$JOB\" 2>pipe";
     let run = scene.shell(script).env("JOB", job).start();
     scene.await_file("full");
-    scene.run("--once key", "echo ran again").finish().exits(0).printing("");
-    scene.run("", "true").finish().exits(0);
-    scene.shell("grep -aq 'closed the session' pipe").finish().exits(0);
+    // A record or a release that came only with the session's expiry would make these wait for 40 s.
+    scene.run("-w 25 --once key", "echo ran again").finish().exits(0).printing("");
+    scene.run("-w 25", "true").finish().exits(0);
+    scene.shell(&format!("grep -aq '{}' pipe", step::CLOSED)).finish().exits(0);
     run.finish().exits(0);
 }
 
 #[test]
-#[ignore = "needs root, to mount a /proc of its own"]
-fn a_worker_that_proc_hides_keeps_the_lock() {
+#[ignore = "needs root"]
+fn a_worker_that_proc_hides_keeps_the_lock_as_root() {
     let scene = Scene::default();
     // A program that its user may not read is hidden as a setuid one is.
     let prepare = "chmod 777 .; install -m 711 /bin/sleep hidden; mount -t proc -o hidepid=2 proc /proc";
     let run =
-        "setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/7 run -p $LOCK -c './hidden 1 & sleep 0.3'";
+        "setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/7 run -p $LOCK -c './hidden 6 & sleep 2'";
     let script = format!("{prepare}; {run} 7<'{}'", binary().display());
     let outcome = scene.command("unshare").args(["--mount", "sh", "-c", &script]).finish();
     outcome.refuses(0, "a hidden process");

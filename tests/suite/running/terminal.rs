@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::process::Child;
 use std::time::Duration;
 
-use harness::{ALONE, Launch, Scene, eventually, is_alive};
+use harness::{ALONE, Launch, SHORT_SESSION, Scene, before_expiry, eventually, is_alive};
 use nix::fcntl::OFlag;
 use nix::pty::{PtyMaster, grantpt, posix_openpt, ptsname_r, unlockpt};
 
@@ -103,7 +103,7 @@ fn ctrl_c_ends_the_job_and_frees_the_lock() {
         let mut terminal = Terminal::running(scene, &script_of(shell("exec $WRAP $ON sh -c 'echo up; read -r _'")));
         terminal.expect("up").press("\x03");
         // flock dies before its job, which until then could take what is typed next.
-        shell("$WRAP -w 5 $ON true").finish().exits(0);
+        shell("$WRAP -w 25 $ON true").finish().exits(0);
         terminal.expect_status(130);
     });
 }
@@ -138,7 +138,7 @@ fn ctrl_c_ends_a_wait() {
     let mut terminal = Terminal::running(&scene, "exec zklock run -p $LOCK touch ran");
     terminal.expect("1 ahead").press("\x03").expect_status(130);
     holder.release();
-    eventually("no node is left", || scene.nodes().children(&scene.path).is_empty());
+    before_expiry("no node is left", || scene.nodes().children(&scene.path).is_empty());
     assert!(!scene.has("ran"));
 }
 
@@ -157,7 +157,7 @@ fn ctrl_z_and_fg_suspend_and_resume() {
 fn a_job_left_suspended_is_killed_before_the_lock_passes_on() {
     let scene = Scene::default();
     scene.write("job", format!("{ALONE}; trap '' TERM; echo up; read -r _"));
-    let mut terminal = Terminal::running(&scene, "exec zklock run --session-timeout 4s -p $LOCK sh job");
+    let mut terminal = Terminal::running(&scene, &format!("exec zklock run {SHORT_SESSION} -p $LOCK sh job"));
     terminal.expect("up").press("\x1a").expect("Stopped").expect("ready> ");
     assert!(scene.run("", ALONE).finish().exits(0).took > Duration::from_secs(1));
     scene.assert_no_overlap();

@@ -1,14 +1,14 @@
 //! `--attempts`, and hosts that die.
 
-use harness::{Launch, Signal};
+use harness::{Launch, SHORT_SESSION, Signal, step};
 
-use super::fleet::{Fleet, GATED, PERIOD, WORK, signal, start_until};
+use super::fleet::{Fleet, GATED, PERIOD, WORK, signal};
 
 #[test]
 fn a_standby_takes_over_after_a_failure_and_the_rest_leave_on_its_success() {
     let fleet = Fleet::new();
     let first = fleet.begin(fleet.fire("--attempts 3", GATED));
-    let standbys = [(); 3].map(|()| start_until(fleet.fire("-v --attempts 3", WORK), "standing by"));
+    let standbys = [(); 3].map(|()| fleet.fire("-v --attempts 3", WORK).start_until(step::STANDING_BY));
     assert_eq!(fleet.list().len(), 1);
     fleet.end_job(7);
     first.finish().exits(7);
@@ -57,8 +57,8 @@ fn a_run_whose_zklock_is_killed_shows_as_lost_and_is_taken_over_only_with_attemp
 fn a_standby_replaces_a_frozen_host_whose_waking_leaves_the_success_untouched() {
     let fleet = Fleet::new();
     let job = |script| format!("{}; {script}", harness::ALONE);
-    let first = fleet.begin(fleet.fire("--attempts 2 --session-timeout 8s", &job(GATED)));
-    let standby = start_until(fleet.fire("-v --attempts 2", &job(WORK)), "standing by");
+    let first = fleet.begin(fleet.fire(&format!("--attempts 2 {SHORT_SESSION}"), &job(GATED)));
+    let standby = fleet.fire("-v --attempts 2", &job(WORK)).start_until(step::STANDING_BY);
     signal(&first, Signal::SIGSTOP);
     standby.finish().exits(0);
     let record = fleet.nodes().data(&fleet.record(&fleet.label(0.0)));

@@ -86,24 +86,24 @@ fn an_unknown_time_zone_is_not_taken_for_utc() {
 }
 
 #[test]
-#[ignore = "needs user namespaces: cargo test --test suite systems_zone -- --ignored"]
-fn without_tz_the_systems_zone_counts_and_without_that_utc() {
+#[ignore = "needs root"]
+fn without_tz_the_systems_zone_counts_and_without_that_utc_as_root() {
     let scene = Scene::default();
     // Their dates always differ.
     for zone in ["Pacific/Kiritimati", "Pacific/Pago_Pago", "missing"] {
         let prepare =
             format!("mkdir -p etc; ln -sf /usr/share/zoneinfo/{zone} etc/localtime; mount -n --bind etc /etc");
         let run = format!("date +%F; zklock run -p $LOCK/{zone} --once-per day printenv ZKLOCK_SLOT; date +%F");
-        let outcome = scene.shell(&format!("env -u TZ unshare -rm sh -ec '{prepare}; {run}'")).finish().exits(0);
+        let outcome = scene.shell(&format!("env -u TZ unshare --mount sh -ec '{prepare}; {run}'")).finish().exits(0);
         let [before, slot, after] = outcome.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{outcome:?}") };
         assert!([before, after].contains(&slot), "{outcome:?}");
     }
 }
 
 #[test]
-#[ignore = "needs user namespaces: cargo test --test suite without_tzdata -- --ignored"]
-fn utc_works_without_tzdata() {
+#[ignore = "needs root"]
+fn utc_works_without_tzdata_as_root() {
     let run = "for TZ in UTC Etc/UTC; do export TZ; zklock run -p $LOCK --once-per day true; done";
-    let script = format!("mkdir empty; unshare -rm sh -ec 'mount -n --bind empty /usr/share/zoneinfo; {run}'");
+    let script = format!("mkdir empty; unshare --mount sh -ec 'mount -n --bind empty /usr/share/zoneinfo; {run}'");
     Scene::default().shell(&script).finish().exits(0).quietly();
 }

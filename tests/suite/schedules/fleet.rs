@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::Command;
 
-use harness::{Launch, Running, Scene, Signal, binary, children_of, eventually};
+use harness::{Launch, Running, Scene, Signal, children_of, eventually};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -42,6 +43,11 @@ impl Fleet {
         Self { scene, epoch, gate }
     }
 
+    /// Makes a fleet with the same lock, clock and jobs, whose hosts run another zklock.
+    pub fn with_binary(&self, binary: PathBuf) -> Self {
+        Self { scene: self.scene.with_binary(binary), epoch: self.epoch, gate: self.gate.try_clone().unwrap() }
+    }
+
     /// So many seconds into the first slot.
     pub fn time(&self, seconds: f64) -> Timestamp {
         self.epoch + SignedDuration::from_millis((seconds * 1e3).round() as i64)
@@ -61,14 +67,14 @@ impl Fleet {
 
     /// [`Scene::zklock`] on such a host.
     pub fn zklock_at(&self, seconds: f64, words: &str) -> Command {
-        let mut command = self.on_host(seconds, binary());
+        let mut command = self.on_host(seconds, self.binary());
         command.args(self.zklock(words).get_args());
         command
     }
 
     /// [`Scene::run`] on such a host.
     pub fn run_at(&self, seconds: f64, options: &str, script: &str) -> Command {
-        let mut command = self.on_host(seconds, binary());
+        let mut command = self.on_host(seconds, self.binary());
         command.args(self.run(options, script).get_args());
         command
     }
@@ -101,7 +107,7 @@ impl Fleet {
 
     #[track_caller]
     pub fn history(&self) -> Vec<Value> {
-        self.zklock("history $LOCK --json").finish().json()
+        self.zklock("history $LOCK --json --connect-timeout 30s").finish().json()
     }
 
     /// One text field of the history, newest first.
@@ -134,24 +140,6 @@ impl Fleet {
         let record = json!({"version": 1, "period": "5m", "slot_ends_at": self.label(seconds + period), "runs": [run]});
         self.nodes().put(&self.record(&self.label(seconds)), record.to_string().as_bytes());
     }
-}
-
-/// Starts a run that has `-v`, and waits until it tells of a step.
-#[track_caller]
-pub fn start_until(mut command: Command, step: &str) -> Running {
-    let running = command.start();
-    await_step(&running, step);
-    running
-}
-
-#[track_caller]
-pub fn await_step(running: &Running, step: &str) {
-    eventually(&format!("the run says {step:?}"), || {
-        let was_running = running.is_running();
-        let has_said = running.stderr_so_far().contains(step);
-        assert!(has_said || was_running, "it ended: {}", running.stderr_so_far());
-        has_said
-    });
 }
 
 /// Signals the zklock that faketime started.

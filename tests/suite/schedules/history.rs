@@ -1,8 +1,8 @@
 //! `history`.
 
-use harness::{Launch, Scene};
+use harness::{Launch, Scene, step};
 
-use super::fleet::{Fleet, GATED, PERIOD, start_until};
+use super::fleet::{Fleet, GATED, PERIOD};
 
 #[test]
 fn runs_come_newest_first_with_their_statuses() {
@@ -28,7 +28,7 @@ fn attempts_keep_their_order_when_the_later_host_is_behind() {
 fn the_start_and_the_duration_are_the_jobs_and_leave_out_the_wait() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
-    let host = start_until(fleet.run("-v --once k", &format!("sleep 0.3; {GATED}")), "waiting for");
+    let host = fleet.run("-v --once k", &format!("sleep 0.3; {GATED}")).start_until(step::WAITING);
     harness::throughout(std::time::Duration::from_millis(1100), "it waits", || !fleet.has("started"));
     let released = jiff::Timestamp::now().as_millisecond();
     holder.release();

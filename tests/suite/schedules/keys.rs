@@ -1,14 +1,14 @@
 //! `--once KEY` and `forget`.
 
-use harness::{Launch, Signal};
+use harness::{Launch, SHORT_SESSION, Signal, step};
 
-use super::fleet::{Fleet, GATED, WORK, await_step, start_until};
+use super::fleet::{Fleet, GATED, WORK};
 
 #[test]
 fn of_five_pods_none_exits_0_before_a_run_has_succeeded() {
     let fleet = Fleet::new();
     let first = fleet.begin(fleet.run("--once migration", GATED));
-    let others = [(); 4].map(|()| start_until(fleet.run("-v --once migration", GATED), "standing by"));
+    let others = [(); 4].map(|()| fleet.run("-v --once migration", GATED).start_until(step::STANDING_BY));
     fleet.end_job(3);
     first.finish().exits(3);
     fleet.await_outcomes(&["running", "failed"]);
@@ -100,7 +100,7 @@ fn a_key_that_found_its_lock_busy_can_still_run() {
 fn a_key_is_taken_over_from_a_host_that_dies() {
     let fleet = Fleet::new();
     let first = fleet.begin(fleet.run("--once k", GATED));
-    let second = start_until(fleet.run("-v --once k", WORK), "standing by");
+    let second = fleet.run("-v --once k", WORK).start_until(step::STANDING_BY);
     first.signal(Signal::SIGKILL);
     second.finish().exits(0);
     assert_eq!(fleet.outcomes(), ["succeeded", "lost"]);
@@ -109,11 +109,11 @@ fn a_key_is_taken_over_from_a_host_that_dies() {
 #[test]
 fn a_host_that_wakes_after_its_key_was_forgotten_leaves_the_new_record_alone() {
     let fleet = Fleet::new();
-    let first = fleet.begin(fleet.run("--once k --session-timeout 8s", GATED));
+    let first = fleet.begin(fleet.run(&format!("--once k {SHORT_SESSION}"), GATED));
     first.signal(Signal::SIGSTOP);
     fleet.await_outcomes(&["lost"]);
     fleet.zklock("forget $LOCK k").finish().exits(0);
-    let second = start_until(fleet.run("-v --once k", GATED), "starting the job");
+    let second = fleet.run("-v --once k", GATED).start_until(step::ACQUIRED);
     let record = fleet.nodes().data(&fleet.record("key-k"));
     first.signal(Signal::SIGCONT);
     first.finish().exits(75);
@@ -130,8 +130,7 @@ fn a_nested_run_does_not_wait_for_a_run_of_its_key_that_needs_the_enclosing_lock
     fleet.run("--once k", inner).finish().refuses(1, "deadlock");
 
     let outer = fleet.begin(fleet.run("", &format!(": >started; read -r _ <gate; {inner}")));
-    let outsider = fleet.run("-v --once k", WORK).start();
-    await_step(&outsider, "waiting for");
+    let outsider = fleet.run("-v --once k", WORK).start_until(step::WAITING);
     fleet.end_job(0);
     outer.finish().refuses(1, "deadlock");
     outsider.finish().exits(0);

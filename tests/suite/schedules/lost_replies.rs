@@ -1,13 +1,12 @@
 //! The connection breaks around a claim or an outcome.
 
-use harness::{Launch, Op, Proxy, Server, Signal, eventually};
+use harness::{Launch, Op, Proxy, SHORT_SESSION, Signal, eventually, scene_with_link};
 
 use super::fleet::{Fleet, GATED, PERIOD, WORK, signal};
 
 fn fleet_and_proxy() -> (Fleet, Proxy, String) {
-    let proxy = Proxy::to(Server::shared().port);
-    let through = format!("-z {}", proxy.address());
-    (Fleet::new(), proxy, through)
+    let (scene, proxy, through) = scene_with_link();
+    (Fleet::of(scene), proxy, through)
 }
 
 #[test]
@@ -73,7 +72,7 @@ fn a_takeover_that_is_held_up_loses_to_another_host() {
 fn an_outcome_is_recorded_in_a_new_session_if_the_old_one_expired() {
     let (fleet, proxy, through) = fleet_and_proxy();
     proxy.silence_before(Op::Multi, "succeeded");
-    let host = fleet.fire(&format!("{through} --session-timeout 8s"), WORK).start();
+    let host = fleet.fire(&format!("{through} {SHORT_SESSION}"), WORK).start();
     eventually("the outcome is on its way", || proxy.faults_sprung() == 1);
     // Stopped, it cannot give up while we wait.
     signal(&host, Signal::SIGSTOP);
@@ -87,8 +86,7 @@ fn an_outcome_is_recorded_in_a_new_session_if_the_old_one_expired() {
 #[test]
 fn a_success_that_cannot_be_recorded_keeps_its_status_and_causes_one_more_run() {
     let (fleet, proxy, through) = fleet_and_proxy();
-    let first =
-        fleet.begin(fleet.fire(&format!("{through} --attempts 2 --session-timeout 8s --connect-timeout 6s"), GATED));
+    let first = fleet.begin(fleet.fire(&format!("{through} --attempts 2 {SHORT_SESSION} --connect-timeout 6s"), GATED));
     proxy.silence_before(Op::Multi, "succeeded");
     fleet.end_job(0);
     first.finish().exits(0).saying("could not record the run");

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use harness::{Launch, Signal, throughout};
+use harness::{Launch, SHORT_SESSION, Signal, step, throughout};
 
-use super::fleet::{Fleet, GATED, PERIOD, WORK, await_step, signal, start_until};
+use super::fleet::{Fleet, GATED, PERIOD, WORK, signal};
 
 #[test]
 fn the_claimant_alone_waits_and_the_job_runs_late() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
-    let claimant = start_until(fleet.fire("-v", WORK), "waiting for");
+    let claimant = fleet.fire("-v", WORK).start_until(step::WAITING);
     fleet.fire("", WORK).finish().exits(0).quietly();
     assert_eq!(fleet.list().len(), 2);
     throughout(Duration::from_secs(2), "the claimant waits", || claimant.is_running() && !fleet.has("runs"));
@@ -44,7 +44,7 @@ fn nonblock_and_wait_end_the_wait_sooner_and_the_slot_stays_spent() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
     fleet.fire("-n -E 9", WORK).finish().refuses(9, "overrun");
-    fleet.fire_at(PERIOD, "-w 3", WORK).finish().exits(1).saying("overrun");
+    fleet.fire_at(PERIOD, "-w 5", WORK).finish().exits(1).saying("overrun");
     holder.release();
     fleet.fire("--attempts 3", WORK).finish().exits(0).quietly();
     fleet.await_outcomes(&["overrun", "overrun"]);
@@ -56,12 +56,12 @@ fn nonblock_and_wait_end_the_wait_sooner_and_the_slot_stays_spent() {
 fn a_claimant_whose_session_expires_while_it_waits_still_runs_once() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
-    let claimant = start_until(fleet.fire("-v --session-timeout 6s", WORK), "waiting for");
+    let claimant = fleet.fire(&format!("-v {SHORT_SESSION}"), WORK).start_until(step::WAITING);
     signal(&claimant, Signal::SIGSTOP);
     fleet.await_outcomes(&["lost"]);
     fleet.fire("", WORK).finish().exits(0).quietly();
     signal(&claimant, Signal::SIGCONT);
-    await_step(&claimant, "opening a new session");
+    claimant.await_step(step::NEW_SESSION);
     fleet.await_outcomes(&["running"]);
     holder.release();
     claimant.finish().exits(0);
@@ -72,12 +72,12 @@ fn a_claimant_whose_session_expires_while_it_waits_still_runs_once() {
 fn a_claimant_that_was_replaced_while_its_session_was_gone_skips() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
-    let claimant = start_until(fleet.fire("-v --session-timeout 6s --attempts 2", WORK), "waiting for");
+    let claimant = fleet.fire(&format!("-v {SHORT_SESSION} --attempts 2"), WORK).start_until(step::WAITING);
     signal(&claimant, Signal::SIGSTOP);
     holder.release();
     fleet.fire("--attempts 2", WORK).finish().exits(0);
     signal(&claimant, Signal::SIGCONT);
-    claimant.finish().exits(0).saying("skipped");
+    claimant.finish().exits(0).saying(step::SKIPPED);
     assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into(), "lost".into()]));
 }
 
@@ -85,7 +85,7 @@ fn a_claimant_that_was_replaced_while_its_session_was_gone_skips() {
 fn a_claimant_that_wakes_after_its_slot_does_not_run() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
-    let claimant = start_until(fleet.fire_at(PERIOD - 6.0, "-v", WORK), "waiting for");
+    let claimant = fleet.fire_at(PERIOD - 6.0, "-v", WORK).start_until(step::WAITING);
     signal(&claimant, Signal::SIGSTOP);
     holder.release();
     throughout(Duration::from_secs(6), "the slot passes with no run", || !fleet.has("runs"));

@@ -1,9 +1,9 @@
 //! The records stay bounded, and no slot runs again because its record has gone.
 
-use harness::{Launch, Proxy, Signal, eventually};
+use harness::{Launch, Proxy, SHORT_SESSION, Signal, eventually, step};
 use zookeeper_client::CreateMode;
 
-use super::fleet::{Fleet, GATED, PERIOD, WORK, signal, start_until};
+use super::fleet::{Fleet, GATED, PERIOD, WORK, signal};
 use super::time_machine::TimeMachine;
 
 /// The start of the slot so many before the first.
@@ -61,8 +61,8 @@ fn a_standby_that_wakes_after_its_slot_was_pruned_does_not_run_it_again() {
     let fleet = &machine.fleet;
     machine.go_to(5.0);
     let first = fleet.begin(fleet.fire("--attempts 2", GATED));
-    let options = "-v --once-per 5m --attempts 2 --session-timeout 6s";
-    let standby = start_until(machine.run(options, WORK), "standing by");
+    let options = &format!("-v --once-per 5m --attempts 2 {SHORT_SESSION}");
+    let standby = machine.run(options, WORK).start_until(step::STANDING_BY);
     signal(&standby, Signal::SIGSTOP);
     fleet.end_job(0);
     first.finish().exits(0);

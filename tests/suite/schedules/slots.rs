@@ -1,6 +1,6 @@
 //! `--once-per`: who runs, who skips, and who is refused.
 
-use harness::{Launch, Op, Proxy, Server};
+use harness::{Launch, Op, Proxy, Server, step};
 
 use super::fleet::{Fleet, GATED, PERIOD, WORK};
 
@@ -41,7 +41,7 @@ fn a_hundred_hosts_at_once_give_one_run_and_each_skip_costs_a_few_requests() {
     let hosts = proxies.each_ref().map(|proxy| fleet.fire(&format!("-v -z {}", proxy.address()), WORK).start());
     let mut skips = 0;
     for (host, proxy) in hosts.into_iter().zip(&proxies) {
-        if host.finish().exits(0).stderr.contains("skipped") {
+        if host.finish().exits(0).stderr.contains(step::SKIPPED) {
             // On a busy machine, time adds pings and heartbeats; neither names the records.
             let requests = proxy.take_requests();
             let count = requests.iter().filter(|sent| String::from_utf8_lossy(&sent.bytes).contains(&fleet.path));

@@ -15,7 +15,7 @@ pub struct TimeMachine {
 
 impl TimeMachine {
     pub fn start() -> Self {
-        let server = Server::prepare(Config::default().line("maxSessionTimeout=40000"));
+        let server = Server::prepare(Config::default().with_long_sessions());
         let fleet = Fleet::of(Scene::on(server.address()));
         fleet.write("clock", "+0");
         let mut java = following_the_clock(&fleet);
