@@ -6,3 +6,4 @@ mod kinds;
 mod operate;
 mod running;
 mod schedules;
+mod upgrade;

@@ -15,5 +15,5 @@ mod release_cost;
 mod semaphore;
 mod several_paths;
 mod shared;
-mod stage;
+pub mod stage;
 mod tokens;

@@ -2,7 +2,7 @@
 
 mod attempts;
 mod clocks;
-mod fleet;
+pub mod fleet;
 mod history;
 mod keys;
 mod lost_replies;
