@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::connect::Connection;
+use super::user;
 use crate::cli::ConnectionOptions;
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
@@ -12,6 +13,7 @@ use crate::lock::inspect::{self, Contender};
 use crate::lock::{Owner, revoke};
 use crate::report::{self, waiting::WaitingLine};
 use crate::text::printable;
+use crate::zk::Policy;
 
 const FORCE_AND_ITS_RISK: &str = "--force deletes its nodes, but its job may then overlap the next holder's";
 
@@ -58,7 +60,8 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
 
 /// Asks the holders to stop, and returns those that have not released in time.
 fn ask(connection: &mut Connection, holders: &[Contender]) -> Result<Vec<Contender>> {
-    let asker = Owner::this_process("zklock break", None, Duration::ZERO);
+    let asker =
+        Owner::this_process(user::name(&Policy::default(), user::LOOKUP_TIME)?, "zklock break", None, Duration::ZERO);
     let (deadline, line) = (Moment::now() + revoke::time_to_stop(holders), WaitingLine::new());
     loop {
         // Another `break` may have made the request before us, and taken it away since.

@@ -9,6 +9,7 @@ mod history;
 mod list;
 mod metrics;
 mod run;
+mod user;
 
 use anyhow::Result;
 pub use completions::complete_if_asked;

@@ -72,6 +72,13 @@ impl<'a> Entry<'a> {
         (self.layout == Layout::Sibling).then_some(self.stem)
     }
 
+    /// Whether the mark is only the end of a word, as in `block-`. Beside other contenders it is still waited for.
+    pub fn is_doubtful(&self) -> bool {
+        let before_mark =
+            ["lock-", "lock_"].iter().find_map(|mark| self.name[..self.name.len() - 10].strip_suffix(mark));
+        before_mark.is_some_and(|before| before.ends_with(char::is_alphabetic))
+    }
+
     /// Whether the node is what its name says. A persistent one is a parent or plain data, unless it is kazoo's.
     pub fn is_contender(&self, stat: &Stat) -> bool {
         stat.ephemeral_owner != 0 || self.library == Some(Library::Kazoo)

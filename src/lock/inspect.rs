@@ -106,6 +106,13 @@ impl<'a> Queues<'a> {
         self
     }
 
+    /// Drops the queues of which no entry is surely a contender, and returns those entries' paths.
+    pub fn drop_doubtful(&mut self) -> Vec<String> {
+        let own = self.by_lock.get(&None).filter(|queue| queue.iter().all(Entry::is_doubtful));
+        let doubtful = own.is_some().then(|| self.by_lock.remove(&None)).flatten().unwrap_or_default();
+        doubtful.iter().map(|entry| path::join(self.dir, entry.name)).collect()
+    }
+
     /// Drops the queues that have one of these nodes: without it, a waiter would seem to hold.
     pub fn drop_unreadable(&mut self, unreadable: &BTreeSet<String>) {
         self.by_lock

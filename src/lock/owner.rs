@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nix::unistd::{Pid, Uid, User, gethostname};
+use nix::unistd::{Pid, gethostname};
 use serde::{Deserialize, Serialize};
 
 use crate::sys::proc::Process;
@@ -34,13 +34,12 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn this_process(program: &str, note: Option<&str>, kill_after: Duration) -> Self {
-        let uid = Uid::effective();
+    pub fn this_process(user: String, program: &str, note: Option<&str>, kill_after: Duration) -> Self {
         Self {
             zklock: 1,
             host: gethostname().ok().map(|host| host.to_string_lossy().into_owned()),
             pid: Some(std::process::id()),
-            user: Some(User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name)),
+            user: Some(user),
             program: Some(program.into()),
             note: note.map(Into::into),
             kill_after_ms: kill_after.as_millis() as u64,

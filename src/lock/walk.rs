@@ -67,7 +67,8 @@ fn list(
 
 /// Reads the contenders in these directories, and returns the nodes that only looked like contenders.
 fn read_queues(zk: &mut Client, listings: &[(String, Vec<String>)], found: &mut Found) -> zk::Result<Vec<String>> {
-    let dirs: Vec<_> = listings.iter().map(|(dir, children)| Queues::new(dir, children)).collect();
+    let mut dirs: Vec<_> = listings.iter().map(|(dir, children)| Queues::new(dir, children)).collect();
+    let mut all_non_contenders: Vec<_> = dirs.iter_mut().flat_map(Queues::drop_doubtful).collect();
     let mut nodes = HashMap::new();
     let unreadable = zk.read_many(dirs.iter().flat_map(Queues::nodes_to_read).collect(), |path, mut node| {
         // Anyone's nodes may hold a megabyte each.
@@ -77,7 +78,6 @@ fn read_queues(zk: &mut Client, listings: &[(String, Vec<String>)], found: &mut 
         nodes.insert(path, node);
     })?;
     found.unreadable.extend(unreadable);
-    let mut all_non_contenders = vec![];
     for mut queues in dirs {
         queues.drop_unreadable(&found.unreadable);
         let (contenders, non_contenders) = queues.describe(&nodes);

@@ -33,17 +33,17 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(lock: &str, once: Once, owner: &Owner) -> Self {
-        let run = Run::new(owner.host.clone(), owner.user.clone(), owner.program.clone());
+    pub fn new(lock: &str, once: Once) -> Self {
         let node = path::join(&record::records_dir(lock), &once.record_name());
-        Self { once, node, run, started: Moment::now(), server_time: None, owned: None }
+        Self { once, node, run: Run::default(), started: Moment::now(), server_time: None, owned: None }
     }
 
     /// Starts over in a new session. Any time may have passed since the last, so the clock is checked again.
-    pub fn begin(&mut self, zk: &Client) {
+    pub fn begin(&mut self, zk: &Client, owner: &Owner) {
         (self.server_time, self.owned) = (None, None);
         if self.run.id.is_empty() {
-            self.run.id = zk.id().to_string();
+            let Owner { host, user, program, .. } = owner.clone();
+            self.run = Run { id: zk.id().to_string(), host, user, program, ..Run::default() };
         }
     }
 

@@ -61,7 +61,7 @@ mod tests {
     }
 
     fn run(id: usize, outcome: Outcome) -> Run {
-        Run { id: id.to_string(), outcome, ..Run::new(None, None, Some("job".into())) }
+        Run { id: id.to_string(), outcome, program: Some("job".into()), ..Run::default() }
     }
 
     fn outcomes() -> impl Strategy<Value = Vec<Outcome>> {
@@ -107,7 +107,7 @@ mod tests {
 
         #[test]
         fn another_program_is_never_skipped_in_silence(outcomes in outcomes(), attempts in 1..5usize) {
-            let (once, ours) = (slot(attempts), Run::new(None, None, Some("other".into())));
+            let (once, ours) = (slot(attempts), Run { program: Some("other".into()), ..Run::default() });
             prop_assert_eq!(decide(&once, Some(&take_turns(&once, &outcomes)), &ours, BEFORE_END), Decision::OtherJob);
         }
     }

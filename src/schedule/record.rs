@@ -24,7 +24,7 @@ pub struct Record {
     pub runs: Vec<Run>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
     /// Lets a claimant know its own run after a lost reply.
     pub id: String,
@@ -37,23 +37,16 @@ pub struct Run {
     pub outcome: Outcome,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
+    #[default]
     Running,
     Succeeded,
     Failed,
     TimedOut,
     Lost,
     Overrun,
-}
-
-impl Run {
-    /// A run that has no id and no start yet.
-    pub fn new(host: Option<String>, user: Option<String>, program: Option<String>) -> Self {
-        let (id, started_at) = <_>::default();
-        Self { id, host, user, program, started_at, duration_seconds: None, exit_code: None, outcome: Outcome::Running }
-    }
 }
 
 impl Outcome {

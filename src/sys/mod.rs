@@ -3,6 +3,7 @@
 pub(crate) mod proc;
 pub(crate) mod process;
 pub(crate) mod signal;
+pub(crate) mod sockets;
 
 use std::ffi::c_int;
 use std::os::fd::IntoRawFd;
@@ -29,17 +30,4 @@ fn is_close_on_exec(fd: c_int) -> Option<bool> {
     // SAFETY: F_GETFD only reads a flag, of any number.
     let flags = unsafe { libc::fcntl(fd, libc::F_GETFD) };
     (flags >= 0).then_some(flags & libc::FD_CLOEXEC != 0)
-}
-
-/// Nagle's algorithm holds a pipelined request back for a round trip, to share its packet. The
-/// client crate hides its socket; ours are those that close on exec, as no inherited one does.
-pub(crate) fn disable_nagle() {
-    // New descriptors get the lowest free number, so a miss takes dozens of inherited ones, and only costs time.
-    for fd in 3..64 {
-        if is_close_on_exec(fd) == Some(true) {
-            let (no_delay, size) = (c_int::from(true), size_of::<c_int>() as libc::socklen_t);
-            // SAFETY: the pointer and size are those of `no_delay`. On anything but TCP the call just fails.
-            unsafe { libc::setsockopt(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, (&raw const no_delay).cast(), size) };
-        }
-    }
 }

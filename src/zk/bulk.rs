@@ -8,8 +8,6 @@ use super::error::{Error, Result};
 
 /// How many nodes are asked for and not yet answered. Each answer may be a megabyte.
 const WINDOW: usize = 128;
-/// Fewer nodes than this are read one by one, which costs no connection on ZooKeeper 3.5.
-const MIN_BATCH: usize = 8;
 
 /// The paths that an ACL hides.
 pub type Unreadable = Vec<String>;
@@ -61,8 +59,7 @@ impl Client<'_> {
         let (mut under_way, mut unreadable) = (VecDeque::new(), vec![]);
         loop {
             while !queue.is_empty() && under_way.len() < WINDOW / batch_size {
-                let size = if queue.len() < MIN_BATCH && matches!(wanted, Wanted::Data) { 1 } else { batch_size };
-                under_way.push_back(self.batch(wanted, queue.split_off(queue.len().saturating_sub(size))));
+                under_way.push_back(self.batch(wanted, queue.split_off(queue.len().saturating_sub(batch_size))));
             }
             let Some(reply) = under_way.pop_front() else { return Ok(unreadable) };
             for (path, answer) in self.wait(reply)? {

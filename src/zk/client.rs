@@ -123,7 +123,7 @@ impl Client<'_> {
     ) -> Result<Option<T>> {
         let policy = self.policy;
         policy.block(|cx| {
-            let mut wake_at = self.session.poll(cx)?.min(until);
+            let mut wake_at = self.session.poll(cx, policy.yields_to_holders)?.min(until);
             let reached = goal(self);
             if reached.is_some() || until.has_passed() {
                 return Ok(Progress::Done(reached));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use super::adapter::{Connection, Failure, SessionToken};
+use super::adapter::{Connection, Failure, REPLY_TOO_LARGE, SessionToken};
 use super::error::{Error, Result};
 use super::policy::Progress;
 use super::probe::{self, Cause};
@@ -52,6 +52,8 @@ pub struct Dial {
     candidates: Vec<Candidate>,
     /// When the next candidate gets its first attempt.
     next_start: Moment,
+    /// Until when a run that holds no lock makes no attempt.
+    holders_first_until: Moment,
 }
 
 struct Candidate {
@@ -62,6 +64,7 @@ struct Candidate {
     /// This runs beside further attempts, so that it delays none.
     probe: Option<LocalBoxFuture<'static, Cause>>,
     cause: Option<Cause>,
+    has_failed: bool,
 }
 
 enum Outcome {
@@ -78,11 +81,17 @@ impl Dial {
         fastrand::shuffle(&mut targets);
         let (resume, failed) = resume.unzip();
         targets.sort_by_key(|target| (Some(target) == failed, target.address.is_none() && resume.is_some()));
-        Self { ensemble, resume, candidates: targets.into_iter().map(Candidate::new).collect(), next_start: start }
+        let holders_first_until =
+            if resume.is_some() { Moment::now() + ensemble.holders_head_start() / 3 } else { start };
+        let candidates = targets.into_iter().map(Candidate::new).collect();
+        Self { ensemble, resume, candidates, next_start: start, holders_first_until }
     }
 
     /// Starts the attempts that are due, and moves those under way on.
-    pub fn poll(&mut self, cx: &mut Context) -> Result<Progress<(Connection, Target)>> {
+    pub fn poll(&mut self, cx: &mut Context, yields_to_holders: bool) -> Result<Progress<(Connection, Target)>> {
+        if yields_to_holders && !self.holders_first_until.has_passed() {
+            return Ok(Progress::Until(self.holders_first_until));
+        }
         let mut index = 0;
         while let Some(candidate) = self.candidates.get_mut(index) {
             if candidate.attempt.is_none() && candidate.due.unwrap_or(self.next_start).has_passed() {
@@ -94,6 +103,13 @@ impl Dial {
             }
             match take_ready(&mut candidate.attempt, cx) {
                 None => {}
+                // The server is back, and holders may not have noticed yet.
+                Some(Outcome::Connected(Ok(_))) if yields_to_holders && std::mem::take(&mut candidate.has_failed) => {
+                    candidate.due = Some(Moment::now());
+                    self.candidates.iter_mut().for_each(Candidate::cancel);
+                    self.holders_first_until = Moment::now() + self.ensemble.holders_head_start();
+                    return Ok(Progress::Until(self.holders_first_until));
+                }
                 Some(Outcome::Connected(Ok(connection))) => {
                     return Ok(Progress::Done((*connection, candidate.target.clone())));
                 }
@@ -162,6 +178,11 @@ impl Ensemble {
         Error::Unreachable(format!("cannot reach ZooKeeper at {}{within}: {cause}", self.settings.servers))
     }
 
+    /// How long others leave a server to the holders: longer than those pause between attempts.
+    fn holders_head_start(&self) -> Duration {
+        (RETRY_PAUSE * 3).min(self.settings.session_timeout / 5)
+    }
+
     fn targets(&self, server: &Server) -> Vec<Target> {
         let target = |address| Target { server: server.clone(), address: Some(address) };
         self.resolver.known(server).into_iter().map(target).collect()
@@ -180,15 +201,24 @@ impl Target {
 
 impl Candidate {
     fn new(target: Target) -> Self {
-        Self { target, due: None, attempt: None, probe: None, cause: None }
+        Self { target, due: None, attempt: None, probe: None, cause: None, has_failed: false }
+    }
+
+    /// Drops an attempt that is under way, to be made again.
+    fn cancel(&mut self) {
+        if self.attempt.take().is_some() {
+            self.due = Some(Moment::now());
+        }
     }
 
     fn note_failure(&mut self, failure: Failure, settings: &Settings) -> Result<()> {
         // The jitter keeps a fleet from retrying in step.
         self.due = Some(Moment::now() + RETRY_PAUSE.mul_f64(1.0 + fastrand::f64()));
+        self.has_failed = true;
         let cause = match failure {
             Failure::SessionLost => return Err(Error::SessionLost),
             Failure::NoAnswer => Cause::no_answer(),
+            Failure::ReplyTooLarge => Cause::lasting(Status::Unavailable, format!("it {REPLY_TOO_LARGE}")),
             Failure::KeyMismatch => Cause::lasting(Status::Config, "the key in --tls-key does not fit --tls-cert"),
             Failure::Unauthenticated => Cause::lasting(
                 Status::Denied,

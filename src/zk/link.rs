@@ -46,11 +46,11 @@ impl Link {
     }
 
     /// Does all that needs no waiting, and gives the connection if there is one.
-    pub fn poll(&mut self, cx: &mut Context) -> Result<Progress<&mut Connection>> {
+    pub fn poll(&mut self, cx: &mut Context, yields_to_holders: bool) -> Result<Progress<&mut Connection>> {
         loop {
             match &mut self.state {
                 State::Ended(error) => return Err(error.clone()),
-                State::Dialling(dial) => match dial.poll(cx) {
+                State::Dialling(dial) => match dial.poll(cx, yields_to_holders) {
                     Ok(Progress::Until(due)) => return Ok(Progress::Until(due)),
                     Ok(Progress::Done((connection, target))) => self.state = State::up(connection, target),
                     Err(error) => self.state = State::Ended(error),

@@ -16,6 +16,7 @@ pub struct Descriptor(Async<OwnedFd>);
 
 impl Descriptor {
     pub fn new(descriptor: BorrowedFd) -> std::io::Result<Self> {
+        super::adapter::start_reactor();
         Async::new_nonblocking(descriptor.try_clone_to_owned()?).map(Self)
     }
 }
@@ -25,6 +26,8 @@ pub struct Policy<'a> {
     pub deadline: Cell<Moment>,
     /// How long a session may be without a connection before calls fail so. None for its own timeout.
     pub max_outage: Option<Duration>,
+    /// Whether to let lock holders connect first after an outage, as a server takes only so many from one host.
+    pub yields_to_holders: bool,
     /// `on_event` is called when one of these is readable. Its error ends the call, and the time that it
     /// returns brings the deadline forward.
     pub events: &'a [Descriptor],
@@ -36,7 +39,14 @@ pub struct Policy<'a> {
 impl Default for Policy<'_> {
     fn default() -> Self {
         let deadline = Moment::NEVER.into();
-        Self { deadline, max_outage: None, events: &[], on_event: &|| Ok(Moment::NEVER), on_outage: &|| Moment::NEVER }
+        Self {
+            deadline,
+            max_outage: None,
+            yields_to_holders: false,
+            events: &[],
+            on_event: &|| Ok(Moment::NEVER),
+            on_outage: &|| Moment::NEVER,
+        }
     }
 }
 
@@ -51,6 +61,15 @@ impl Policy<'_> {
     /// A policy that tries for this long in all, and attends to nothing else.
     pub fn within(span: Duration) -> Self {
         Self { deadline: (Moment::now() + span).into(), max_outage: Some(span), ..Self::default() }
+    }
+
+    /// Waits for other work than ZooKeeper's, for at most this long, and attends to the events meanwhile.
+    pub fn wait_for<T>(&self, work: impl Future<Output = T>, span: Duration) -> Result<Option<T>> {
+        let (mut work, until) = (std::pin::pin!(work), self.deadline.get().min(Moment::now() + span));
+        self.block(|cx| match work.poll_unpin(cx) {
+            Poll::Ready(value) => Ok(Progress::Done(Some(value))),
+            Poll::Pending => Ok(if until.has_passed() { Progress::Done(None) } else { Progress::Until(until) }),
+        })
     }
 
     /// Calls `look` until it is done, and sleeps in between. `look` must heed the deadline itself.

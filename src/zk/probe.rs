@@ -44,7 +44,11 @@ impl Cause {
 
     pub fn of(error: &io::Error) -> Self {
         let text = error.to_string().to_lowercase();
-        Self::passing(text.split(" (os error").next().unwrap_or_default())
+        let is_own_limit = matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM));
+        Self {
+            words: text.split(" (os error").next().unwrap_or_default().into(),
+            lasting: is_own_limit.then_some(Status::System),
+        }
     }
 }
 

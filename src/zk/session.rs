@@ -44,9 +44,9 @@ impl Session {
     }
 
     /// Does all that keeps the session alive and needs no waiting, and returns when there will be more.
-    pub fn poll(&mut self, cx: &mut Context) -> Result<Moment> {
+    pub fn poll(&mut self, cx: &mut Context, yields_to_holders: bool) -> Result<Moment> {
         loop {
-            let connection = match self.link.poll(cx)? {
+            let connection = match self.link.poll(cx, yields_to_holders)? {
                 Progress::Done(connection) => connection,
                 Progress::Until(due) => return Ok(due),
             };

@@ -30,6 +30,7 @@ pub struct Sessions<Proof = ()> {
 impl<Proof> Sessions<Proof> {
     /// Connects only when a session is first needed.
     pub fn new(settings: &Settings) -> Self {
+        super::adapter::start_reactor();
         let ensemble = Rc::new(Ensemble { settings: settings.clone(), resolver: <_>::default() });
         Self { ensemble, current: None, proof: PhantomData }
     }
@@ -74,7 +75,7 @@ impl<Proof> Sessions<Proof> {
         let mut session = self.current.take();
         if let Some(session) = &mut session {
             session.is_closing = true;
-            let _ = session.poll(&mut Context::from_waker(Waker::noop()));
+            let _ = session.poll(&mut Context::from_waker(Waker::noop()), false);
         }
         Closing(session)
     }
@@ -84,7 +85,7 @@ impl<Proof> Sessions<Proof> {
         let mut dial = Dial::new(ensemble.clone(), since, None);
         let (connection, target) = policy.block(|cx| {
             let gives_up = policy.deadline.get().min(since + ensemble.settings.connect_timeout);
-            match dial.poll(cx)? {
+            match dial.poll(cx, policy.yields_to_holders)? {
                 Progress::Until(_) if gives_up.has_passed() => Err(ensemble.unreachable(Some(since), Some(&dial))),
                 Progress::Until(due) => Ok(Progress::Until(due.min(gives_up).min((policy.on_outage)()))),
                 done => Ok(done),

@@ -7,6 +7,7 @@ use super::plan::Plan;
 use super::result::RunResult;
 use super::wait::{Obstacle, Wait};
 use crate::clock::Moment;
+use crate::commands::user;
 use crate::exit::{Exit, Status};
 use crate::job::{Environment, Gone, Job};
 use crate::lease::Pace;
@@ -26,7 +27,6 @@ type AcquireResult = Result<Acquired, RunResult>;
 /// What stays the same from one session to the next.
 pub struct Acquisition<'a> {
     pub plan: &'a Plan,
-    pub owner: Owner,
     pub claim: Option<&'a mut Claim>,
 }
 
@@ -42,15 +42,20 @@ impl Acquisition<'_> {
         let on_outage = || wait.show_outage();
         let policy = Policy {
             deadline: wait.deadline().into(),
+            yields_to_holders: true,
             events,
             on_event: &on_event,
             on_outage: &on_outage,
             ..Policy::default()
         };
 
-        let outcome = sessions.attempt(&policy, |zk| match self.attempt(zk, &job, &wait) {
-            Err(RunResult { exit: Err(error), .. }) => Err(error),
-            outcome => Ok(outcome),
+        let outcome = user::name(&policy, wait.time_for_lookup()).and_then(|user| {
+            let Plan { command, note, limits, .. } = self.plan;
+            let owner = Owner::this_process(user, &command.name, note.as_deref(), limits.kill_after);
+            sessions.attempt(&policy, |zk| match self.attempt(zk, &owner, &job, &wait) {
+                Err(RunResult { exit: Err(error), .. }) => Err(error),
+                outcome => Ok(outcome),
+            })
         });
         // A signal that came with the last answer counts too.
         match (outcome.and_then(|outcome| on_event().map(|_| outcome)), signal.get()) {
@@ -61,15 +66,16 @@ impl Acquisition<'_> {
     }
 
     /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
-    fn attempt(&mut self, zk: &mut Client, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
+    fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
         zk.set_pace(Pace::Waiting);
         let nesting = Nesting::within(job.borrow().enclosing_wrappers());
         let record = self.claim.as_ref().map(|claim| claim.node.clone());
         let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
-        let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), &self.owner, join))?;
+        let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), owner, join))?;
         job.borrow().set_cleanup(CleanupPlan { session: zk.id(), locks: request.locks.clone(), record }.to_json());
 
         if let Some(claim) = &mut self.claim {
+            claim.begin(zk, owner);
             claim_record(zk, claim, &request, wait)?;
         }
         let hold = take_locks(zk, &request, wait)?;
@@ -96,7 +102,6 @@ impl Acquisition<'_> {
 /// Claims the slot or key, and stands by for as long as another run has it.
 fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait: &Wait) -> Result<(), RunResult> {
     let lock_keys: Vec<_> = request.locks.iter().map(LockSpec::key).collect();
-    claim.begin(zk);
     loop {
         match wait.retry(zk, |zk| claim.try_claim(zk, &lock_keys))? {
             ClaimResult::Claimed => break,

@@ -18,7 +18,6 @@ use self::plan::Plan;
 use crate::cli::{self, ConnectionOptions};
 use crate::exit::Exit;
 use crate::job::{Gone, Job};
-use crate::lock::Owner;
 use crate::schedule::Claim;
 use crate::zk::{Descriptor, Sessions};
 use crate::{config, log};
@@ -30,11 +29,10 @@ pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit>
 
     let mut job = Job::prepare(&plan.command, plan.limits, |json| cleanup::carry_out(&settings, json))?;
     let events = job.events().into_iter().map(Descriptor::new).collect::<Result<Vec<_>, _>>()?;
-    let owner = Owner::this_process(&plan.command.name, arguments.note.as_deref(), plan.limits.kill_after);
-    let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once, &owner));
+    let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once));
     let mut sessions = Sessions::<Gone>::new(&settings);
 
-    let acquired = Acquisition { plan: &plan, owner, claim: claim.as_mut() }.run(&mut sessions, &mut job, &events);
+    let acquired = Acquisition { plan: &plan, claim: claim.as_mut() }.run(&mut sessions, &mut job, &events);
     // This thread sends the heartbeats, records the outcome and releases, so it cannot wait for stderr.
     let result = log::without_blocking(|| {
         let result = match acquired {

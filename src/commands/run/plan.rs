@@ -11,10 +11,10 @@ use crate::lock::{LockSpec, Mode};
 use crate::schedule::Once;
 use crate::zk::path;
 
-// With these, the transaction that joins the queues stays under ZooKeeper's 1 MiB, short of
-// thousands of missing parents.
+// With these, the transaction that joins the queues and creates all their parents stays under ZooKeeper's 1 MiB.
 const MAX_PATHS: usize = 20;
 const MAX_PATH_BYTES: usize = 4096;
+const MAX_LEVELS: usize = 1000;
 
 pub struct Plan {
     pub command: Command,
@@ -25,6 +25,7 @@ pub struct Plan {
     /// None for as long as it takes.
     pub wait: Option<Duration>,
     pub busy_status: u8,
+    pub note: Option<String>,
 }
 
 impl Plan {
@@ -49,6 +50,7 @@ impl Plan {
             },
             wait: arguments.nonblock.then_some(Duration::ZERO).or(arguments.wait),
             busy_status: arguments.conflict_exit_code,
+            note: arguments.note.clone(),
         })
     }
 
@@ -68,6 +70,9 @@ fn locks(arguments: &cli::Run) -> Result<Vec<LockSpec>, String> {
         if locks.len() > MAX_PATHS || locks.iter().map(|lock| lock.path.len()).sum::<usize>() > MAX_PATH_BYTES {
             return Err(format!("a run takes at most {MAX_PATHS} paths, of {MAX_PATH_BYTES} bytes in all"));
         }
+    }
+    if locks.iter().map(|lock| lock.path.matches('/').count()).sum::<usize>() > MAX_LEVELS {
+        return Err(format!("a run's paths may have at most {MAX_LEVELS} levels in all"));
     }
     let is_below_another =
         |lock: &&LockSpec| path::lineage(lock.dir()).any(|above| locks.iter().any(|other| other.path == above));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::plan::Plan;
 use super::result::{LAST_CHANCE, QUICK_CLEANUP, RunResult};
 use crate::clock::Moment;
+use crate::commands::user;
 use crate::exit::{Exit, Status};
 use crate::lock::{Blocked, LockRequest};
 use crate::report::waiting::WaitingLine;
@@ -42,6 +43,11 @@ impl<'a> Wait<'a> {
     /// When to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
     pub fn deadline(&self) -> Moment {
         self.plan.wait.filter(|wait| !wait.is_zero()).map_or(Moment::NEVER, |wait| self.since + wait + QUICK_CLEANUP)
+    }
+
+    /// How long the user's name may take to look up, so that ZooKeeper still has half the time.
+    pub fn time_for_lookup(&self) -> Duration {
+        user::LOOKUP_TIME.min((self.deadline() - self.since) / 2)
     }
 
     /// Repeats a step through broken connections: without a limit, once our requests are known to get through.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
-use std::task::Context;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -14,8 +14,15 @@ use zookeeper_client::{Error as CrateError, SessionInfo, SessionState, StateWatc
 
 use super::options::Transport;
 use super::requests::Requests;
+use super::runtime;
 use crate::clock::Moment;
+use crate::exit::Status;
+use crate::sys::sockets;
 use crate::zk::error::{Error, Result};
+
+/// Far more than any listing of a sound ensemble: 100,000 waiters take 11 MB.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+pub const REPLY_TOO_LARGE: &str = "sent a reply of over 64 MiB, which is more than zklock reads";
 
 /// A session's number: unique in an ensemble's life, and the `ephemeralOwner` of the session's nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +51,7 @@ pub enum Failure {
     Unauthenticated,
     KeyMismatch,
     NoAnswer,
+    ReplyTooLarge,
     /// Anything else that the network or the server did.
     Unknown,
 }
@@ -78,31 +86,38 @@ impl Connection {
         transport: &Transport,
         resume: Option<&SessionToken>,
     ) -> Result<Self, Failure> {
-        let server = match transport.tls {
-            Some(_) if host.parse::<IpAddr>().is_err() => format!("tcp+tls://{host}:{}", address.port()),
-            Some(_) => format!("tcp+tls://{address}"),
-            None => format!("tcp://{address}"),
-        };
-        match Self::try_open(&server, transport, resume).await {
+        match Self::try_open(host, address, transport, resume).await {
             Err(Failure::Unknown) if transport.credentials.is_some() => {
-                Self::try_open(&server, transport, resume).await
+                Self::try_open(host, address, transport, resume).await
             }
             opened => opened,
         }
     }
 
-    async fn try_open(server: &str, transport: &Transport, resume: Option<&SessionToken>) -> Result<Self, Failure> {
+    async fn try_open(
+        host: &str,
+        address: SocketAddr,
+        transport: &Transport,
+        resume: Option<&SessionToken>,
+    ) -> Result<Self, Failure> {
         let (dialled, slot, mut connector) = (Moment::now(), TaskSlot::default(), transport.connector());
         if let Some(token) = resume {
             connector = connector.with_session(token.0.clone());
         }
-        let target = format!("{server}{}", transport.chroot);
+        let looks_up = transport.tls.is_some() && host.parse::<IpAddr>().is_err();
+        let server = if looks_up { format!("{host}:{}", address.port()) } else { address.to_string() };
+        let target =
+            format!("{}://{server}{}", if transport.tls.is_some() { "tcp+tls" } else { "tcp" }, transport.chroot);
         let mut connecting = pin!(connector.connect(&target));
+        let mut is_first_poll = true;
         let connected = poll_fn(|cx| {
             let _scope = spawns_core::enter(&slot);
-            connecting.as_mut().poll(cx)
+            let mut poll = || sockets::limit_buffers(MAX_REPLY_BYTES, || connecting.as_mut().poll(cx));
+            let polled =
+                if looks_up && std::mem::take(&mut is_first_poll) { runtime::with_lookup_thread(poll) } else { poll() };
+            polled.map_or(Poll::Ready(Err(Failure::ReplyTooLarge)), |polled| polled.map(Ok))
         });
-        let client = connected.await.map_err(|error| match error {
+        let client = connected.await?.map_err(|error| match error {
             CrateError::SessionExpired => Failure::SessionLost,
             CrateError::AuthFailed => Failure::Unauthenticated,
             // The only other failure before a socket is opened.
@@ -110,7 +125,10 @@ impl Connection {
             _ if Moment::now() - dialled >= transport.silence_limit() => Failure::NoAnswer,
             _ => Failure::Unknown,
         })?;
-        crate::sys::disable_nagle();
+        if resume.is_some_and(|token| token.0.id() != client.session_id()) {
+            return Err(Failure::SessionLost);
+        }
+        sockets::disable_nagle();
         let task = slot.0.take().expect("a session has a task");
         Ok(Self {
             dialled,
@@ -129,7 +147,8 @@ impl Connection {
         if now - std::mem::replace(&mut self.last_polled, now) > self.granted / 2 {
             return Err(Error::Disconnected);
         }
-        let _ = self.task.poll_unpin(cx);
+        let polled = sockets::limit_buffers(MAX_REPLY_BYTES, || self.task.poll_unpin(cx));
+        let _ = polled.ok_or_else(|| Error::Fatal(Status::Unavailable, format!("ZooKeeper {REPLY_TOO_LARGE}")))?;
         let delivered = self.requests.deliver();
         match self.state.peek_state() {
             SessionState::SyncConnected => delivered,

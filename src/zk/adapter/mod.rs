@@ -9,14 +9,19 @@
 //! | Closes a session when the last copy of its client is dropped | Owns every copy, in `Requests` |
 //! | Says only that no host is available | Leaves the cause to `zk::probe` |
 //! | Fails when a Netty server answers the credentials before the session | Tries again at once |
+//! | Takes a new session in place of the one to resume | Calls the old one lost |
+//! | Reads a reply of any size | Cuts the connection when its buffer passes a limit |
+//! | Panics or spins when it cannot have a thread | Gives it addresses, or under TLS, one thread for good |
 //! | Hides its socket, and leaves Nagle's algorithm on | Finds the socket among the open descriptors |
 
 mod connection;
 mod options;
 mod requests;
+mod runtime;
 mod types;
 
-pub use connection::{Connection, Failure, SessionId, SessionToken};
+pub use connection::{Connection, Failure, REPLY_TOO_LARGE, SessionId, SessionToken};
 pub use options::{Credentials, Tls, Transport};
 pub use requests::{Reply, Requests};
+pub use runtime::start_reactor;
 pub use types::{Access, Acl, Answer, Kind, Listing, Node, Op, Stat, Wanted, Written, names, time_of};
