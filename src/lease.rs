@@ -31,6 +31,8 @@ pub struct Beat {
 pub struct Cutoff {
     pub term_at: Moment,
     pub kill_at: Moment,
+    /// The time from `kill_at` to the deadline, in which the job must die.
+    pub margin: Duration,
 }
 
 /// Heartbeats in each session timeout.
@@ -82,8 +84,9 @@ impl Lease {
 
     /// Returns the cutoff. It leaves a twentieth of the timeout for the tree to die, and at most an eighth for TERM.
     pub fn cutoff(&self, kill_after: Duration) -> Cutoff {
-        let kill_at = self.deadline() - self.timeout / 20;
-        Cutoff { term_at: kill_at - kill_after.min(self.timeout / 8), kill_at }
+        let margin = self.timeout / 20;
+        let kill_at = self.deadline() - margin;
+        Cutoff { term_at: kill_at - kill_after.min(self.timeout / 8), kill_at, margin }
     }
 
     /// Tells whether a job started now could expect the next proof before its cutoff.

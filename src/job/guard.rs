@@ -18,19 +18,21 @@ use super::message::{Channel, Ending, Environment, FromGuard, Received, Stop, To
 use super::phase::{Event, Phase};
 use super::signals::{Signals, await_readable};
 use super::spawn::{self, Gate};
-use super::{Command, GUARD_NAME, Leftovers, Limits, enclosing, tree};
+use super::timing::Timing;
+use super::{Command, GUARD_NAME, Leftovers, Limits, daemon, enclosing, tree};
 use crate::clock::Moment;
-use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
-use crate::sys::{self, proc};
+use crate::sys::{self, priority, proc};
 
 /// A daemon gets this long to call `setsid` before it is named as a leftover.
 const QUIET_WAIT: Duration = Duration::from_millis(250);
 
 struct Guard<'a> {
     wrapper: &'a mut Channel<FromGuard, ToGuard>,
+    wrapper_pid: Pid,
     cleanup: Option<String>,
     limits: Limits,
+    has_priority: bool,
     callers_group: Pid,
     callers_session: Pid,
     /// The command's own process, until it is reaped.
@@ -38,9 +40,10 @@ struct Guard<'a> {
     /// The job's variables, from the order to start until the command has them.
     start: Option<Environment>,
     phase: Phase,
-    cutoff: Cutoff,
-    runtime_ends: Moment,
+    /// None until the order to start.
+    timing: Option<Timing>,
     killer: tree::Killer,
+    has_announced_leftovers: bool,
     has_named_leftovers: bool,
 }
 
@@ -59,21 +62,24 @@ pub fn run(
     // The job stays in the caller's group, for the terminal. We leave it, to survive its KILL or STOP.
     let (command, gate) = spawn::behind_gate(command, callers_mask)?;
     setsid()?;
+    let has_priority = priority::raise();
     // SIGCONT, so that the timer wakes even a guard that was stopped.
     let wake = SigEvent::new(SigevNotify::SigevSignal { signal: Signal::SIGCONT, si_value: 0 });
 
     let mut guard = Guard {
         wrapper,
+        wrapper_pid: Pid::parent(),
         cleanup: None,
         limits,
+        has_priority,
         callers_group,
         callers_session,
         command: Some(command),
         start: None,
         phase: Phase::Running { got_term: false },
-        cutoff: Cutoff { term_at: Moment::NEVER, kill_at: Moment::NEVER },
-        runtime_ends: Moment::NEVER,
+        timing: None,
         killer: tree::Killer::default(),
+        has_announced_leftovers: false,
         has_named_leftovers: false,
     };
     let ending = guard.supervise(&signals, gate, Timer::new(ClockId::CLOCK_BOOTTIME, wake)?)?;
@@ -98,18 +104,14 @@ impl Guard<'_> {
             while let Some(message) = self.wrapper.receive() {
                 self.handle(message);
             }
-            if self.wrapper.is_closed {
-                self.step(Event::Stop(Stop::LockGone));
-            } else if self.cutoff.term_at.has_passed() {
-                self.step(Event::Stop(Stop::LeaseRanOut));
-            } else if self.runtime_ends.has_passed() {
-                self.step(Event::Stop(Stop::MaxRuntime));
+            if let Some(why) = self.reason_to_stop() {
+                self.step(Event::Stop(why));
             }
-            let stop_at = self.cutoff.term_at.min(self.runtime_ends);
+            let next_check = self.timing.as_ref().map_or(Moment::NEVER, Timing::next_check);
             wake_at = match self.phase {
-                Phase::Running { .. } => stop_at,
-                Phase::Leftovers { since, .. } => self.check_leftovers(since).min(stop_at),
-                Phase::Stopping { kill_at, .. } => self.signal_tree(kill_at.min(self.cutoff.kill_at)),
+                Phase::Running { .. } => next_check,
+                Phase::Leftovers { since, .. } => self.check_leftovers(since).min(next_check),
+                Phase::Stopping { kill_at, .. } => self.signal_tree(kill_at),
                 Phase::Ended(ending) => return Ok(ending),
             };
             // The timer repeats, in case the guard is stopped again before it has acted. Linux arms it anew
@@ -152,11 +154,10 @@ impl Guard<'_> {
         match message {
             ToGuard::SetCleanup(cleanup) => self.cleanup = Some(cleanup),
             ToGuard::Start(environment, cutoff) => {
-                self.cutoff = cutoff;
-                self.runtime_ends = self.limits.max_runtime.map_or(Moment::NEVER, |span| Moment::now() + span);
+                self.timing = Some(Timing::start(cutoff, self.limits.max_runtime, self.has_priority));
                 self.start = Some(environment);
             }
-            ToGuard::Extend(cutoff) => self.cutoff = cutoff,
+            ToGuard::Extend(cutoff) => self.timing.iter_mut().for_each(|timing| timing.cutoff = cutoff),
             ToGuard::Signal(Received { signal, from_terminal }) => {
                 // The terminal has already sent it to a command that is still in the caller's group.
                 let has_it = |&command: &Pid| from_terminal && getpgid(Some(command)) == Ok(self.callers_group);
@@ -167,17 +168,29 @@ impl Guard<'_> {
         }
     }
 
+    fn reason_to_stop(&mut self) -> Option<Stop> {
+        if self.wrapper.is_closed {
+            return Some(Stop::LockGone);
+        }
+        let timing = self.timing.as_mut().filter(|_| !matches!(self.phase, Phase::Ended(_)))?;
+        timing.sample(self.wrapper_pid);
+        timing.due()
+    }
+
     /// Sends TERM or KILL to the job's processes, and returns when to do so again.
     fn signal_tree(&mut self, kill_at: Moment) -> Moment {
         let report = |warning| self.wrapper.send(&FromGuard::Warning(warning));
-        self.killer.signal(proc::children(Pid::this()), kill_at, report)
+        let last_call = self.timing.as_ref().map_or(Moment::NEVER, |timing| timing.early_cutoff().kill_at);
+        self.killer.signal(proc::children(Pid::this()), kill_at, last_call, report)
     }
 
     /// Ends the job if its leftovers may go. It returns when to check again, since nothing announces a `setsid`.
     fn check_leftovers(&mut self, since: Moment) -> Moment {
         let (leftovers, callers_session, waited) = (self.limits.leftovers, self.callers_session, Moment::now() - since);
-        let awaited =
-            || tree::living().filter(move |process| leftovers != Leftovers::Wait || process.session == callers_session);
+        let awaited = || {
+            tree::living()
+                .filter(move |process| leftovers != Leftovers::Wait || daemon::is_background(process, callers_session))
+        };
         let may_go = match leftovers {
             Leftovers::Wait => awaited().next().is_none() && tree::is_unchanged_while(|| awaited().next().is_none()),
             _ => leftovers == Leftovers::Detach,
@@ -185,6 +198,9 @@ impl Guard<'_> {
         if may_go && enclosing::close_to_nested_runs() {
             self.step(Event::NothingLeft);
             return Moment::now();
+        }
+        if !std::mem::replace(&mut self.has_announced_leftovers, true) {
+            self.wrapper.send(&FromGuard::AwaitingLeftovers);
         }
         if !may_go && waited >= QUIET_WAIT && !self.has_named_leftovers && awaited().next().is_some() {
             self.has_named_leftovers = true;

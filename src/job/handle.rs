@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::poll::PollTimeout;
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::wait::waitpid;
@@ -11,13 +11,14 @@ use nix::unistd::{self, Pid};
 
 use super::enclosing::EnclosingJob;
 use super::message::{Channel, Ending, Environment, FromGuard, Stop, ToGuard, channel};
-use super::signals::{Signals, await_readable};
+use super::signals::{STOP_SIGNALS, Signals, await_readable};
+use super::strangers::Strangers;
 use super::{Command, Limits, guard, tree};
 use crate::clock::Moment;
 use crate::exit::Status;
 use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
-use crate::sys::{self, proc};
+use crate::sys::{self, priority, proc};
 
 /// Proof that the job has ended, as `Ending` means it, or never started. Release takes one.
 pub struct Gone(());
@@ -27,11 +28,13 @@ pub struct Job {
     channel: Channel<ToGuard, FromGuard>,
     /// The guard's process, until it is reaped.
     guard: Option<Pid>,
-    /// Children that the caller left us, such as the logger in `2> >(logger)`.
-    not_ours: Vec<Pid>,
+    strangers: Option<Strangers>,
     enclosing: Vec<EnclosingJob>,
     /// What the guard was last told; None until the start.
     cutoff: Option<Cutoff>,
+    is_awaiting_leftovers: bool,
+    /// The signal that told zklock to stop while it waited for leftovers.
+    cut_short_by: Option<i32>,
     ending: Option<Ending>,
 }
 
@@ -39,12 +42,17 @@ impl Job {
     /// Forks the guard, so no thread may exist yet. If zklock dies, the guard kills the job and then
     /// calls `clean_up` with what `set_cleanup` was last given.
     pub fn prepare(command: &Command, limits: Limits, clean_up: impl FnOnce(&str)) -> Result<Self> {
-        let not_ours = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
+        let children = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
+        ensure!(
+            proc::children_share_pid_namespace(),
+            "cannot follow a job into another pid namespace; give unshare --fork --mount-proc"
+        );
+        let strangers = Strangers::among(children);
         let enclosing = EnclosingJob::all();
-        let signals = Signals::for_wrapper()?;
-        set_child_subreaper(true)?;
+        let signals = Signals::for_wrapper().context("cannot receive signals")?;
+        set_child_subreaper(true).context("cannot become a subreaper")?;
         let (callers_mask, outer_jobs) = (signals.callers_mask, &enclosing);
-        let (ours, mut theirs) = channel()?;
+        let (ours, mut theirs) = channel().context("cannot start the guard")?;
         let be_guard = move || match guard::run(&mut theirs, command, limits, callers_mask) {
             Ok(cleanup) => {
                 close_standard_streams();
@@ -58,7 +66,19 @@ impl Job {
             }
         };
         let (guard, channel) = sys::process::fork(ours, be_guard).context("cannot start the guard")?;
-        Ok(Self { signals, channel, guard: Some(guard), not_ours, enclosing, cutoff: None, ending: None })
+        // After the fork, so that the job does not inherit it, and before any thread, so that they all do.
+        priority::raise();
+        Ok(Self {
+            signals,
+            channel,
+            guard: Some(guard),
+            strangers,
+            enclosing,
+            cutoff: None,
+            is_awaiting_leftovers: false,
+            cut_short_by: None,
+            ending: None,
+        })
     }
 
     /// Returns descriptors that become readable when `poll` or `fatal_signal` has work to do.
@@ -88,7 +108,7 @@ impl Job {
             if self.signals.is_fatal(received.signal) {
                 return Ok(Some(received.signal));
             }
-            self.signal_guard(libc::SIGCONT);
+            self.tend_children();
         }
         match self.channel.receive() {
             _ if self.ending.is_some() => Ok(None),
@@ -115,16 +135,10 @@ impl Job {
 
     /// Forwards signals and reads the guard's reports, without waiting.
     pub fn poll(&mut self) -> Option<Ending> {
-        while let Some(received) = self.signals.next() {
-            match received.signal {
-                // It may mean that someone stopped the guard.
-                libc::SIGCHLD => self.signal_guard(libc::SIGCONT),
-                _ => self.channel.send(&ToGuard::Signal(received)),
-            }
-        }
         while let Some(report) = self.channel.receive() {
             match report {
                 FromGuard::Warning(warning) => warn!("{warning}"),
+                FromGuard::AwaitingLeftovers => self.is_awaiting_leftovers = true,
                 FromGuard::Ended(ending) => self.ending = Some(ending),
                 FromGuard::Failed(why) => {
                     self.kill_descendants();
@@ -133,11 +147,23 @@ impl Job {
                 }
             }
         }
+        // A signal to the whole process group can end the leftovers before the guard hears of it. By the time
+        // the guard reports their end we have that signal too, so signals are read after reports.
+        while let Some(received) = self.signals.next() {
+            if received.signal == libc::SIGCHLD {
+                self.tend_children();
+                continue;
+            } else if self.is_awaiting_leftovers && STOP_SIGNALS.contains(&received.signal) {
+                self.cut_short_by.get_or_insert(received.signal);
+            }
+            self.channel.send(&ToGuard::Signal(received));
+        }
+        self.update_strangers();
         if self.channel.is_closed && self.ending.is_none() {
             self.kill_descendants();
             self.ending = Some(Ending::Stopped(Stop::GuardDied));
         }
-        self.ending
+        self.ending.map(|ending| self.cut_short_by.map_or(ending, |signal| ending.cut_short_by(signal)))
     }
 
     /// Kills the job if it still runs, and waits for its end.
@@ -163,6 +189,16 @@ impl Job {
         self.signal_guard(libc::SIGKILL);
     }
 
+    /// Answers a SIGCHLD, which may mean that someone stopped the guard, or that a stranger has ended.
+    fn tend_children(&mut self) {
+        self.signal_guard(libc::SIGCONT);
+        self.update_strangers();
+    }
+
+    fn update_strangers(&mut self) {
+        self.strangers.iter_mut().for_each(|strangers| strangers.update(self.guard));
+    }
+
     fn signal_guard(&self, signal: i32) {
         self.guard.map(|guard| sys::signal::send(guard, signal));
     }
@@ -172,15 +208,17 @@ impl Job {
         self.signal_guard(libc::SIGKILL);
         self.guard.take().map(|guard| waitpid(guard, None));
         let (mut killer, now) = (tree::Killer::default(), Moment::now());
+        let last_call = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
         loop {
+            self.update_strangers();
             let mut children = proc::children(Pid::this());
-            children.retain(|child| !self.not_ours.contains(child));
+            children.retain(|&child| !self.strangers.as_ref().is_some_and(|strangers| strangers.contains(child)));
             if children.is_empty() {
                 return;
             }
             // Reaping a process can leave us its children, so list them again before concluding anything.
             if children.iter().filter(|&&child| !matches!(reap(Some(child)), Reaped::NoneYet)).count() == 0 {
-                let pause = killer.signal(children, now, |warning| warn!("{warning}")) - Moment::now();
+                let pause = killer.signal(children, now, last_call, |warning| warn!("{warning}")) - Moment::now();
                 await_readable(&[self.signals.descriptor.as_fd()], pause.as_millis() as u16);
                 while self.signals.next().is_some() {}
             }
@@ -192,8 +230,9 @@ impl Drop for Job {
     fn drop(&mut self) {
         let gone = self.ensure_gone();
         self.dismiss(&gone);
-        if self.cutoff.is_none() {
-            // The command's process still stands at its gate.
+        if self.cutoff.is_none() && self.strangers.is_none() {
+            // This reaps the command's process, which still stands at its gate. It also ends by itself, and
+            // where it could be taken for a stranger it is left to do so.
             self.kill_descendants();
         }
         self.guard.map(|guard| waitpid(guard, None));

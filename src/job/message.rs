@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::socket::{MsgFlags, recv};
@@ -38,6 +39,8 @@ pub enum Stop {
     /// Someone asked for the lock.
     Broken,
     LeaseRanOut,
+    /// The lease ran out, or was about to, while zklock or its guard waited this long for a processor.
+    Starved(Duration),
     /// The lock may already be another's, so there is no time for TERM.
     LockGone,
     GuardDied,
@@ -48,6 +51,8 @@ pub enum Stop {
 #[derive(Serialize, Deserialize)]
 pub enum FromGuard {
     Warning(String),
+    /// The command has ended, and the job now lasts as long as its leftovers.
+    AwaitingLeftovers,
     Ended(Ending),
     /// The system refused the guard something, and it exits.
     Failed(String),
@@ -56,11 +61,20 @@ pub enum FromGuard {
 /// How a job ended. None of its processes is left, but for those that `Leftovers` lets go.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
-    /// The command ended with this wait status.
+    /// The job ended with this wait status, which is the command's unless `cut_short_by` replaced it.
     Finished(i32),
     Stopped(Stop),
 }
 
+impl Ending {
+    /// Returns the ending of a job whose leftovers a signal has stopped. It is never a success: the job
+    /// counts as killed by that signal.
+    pub fn cut_short_by(self, signal: i32) -> Self {
+        if self == Self::Finished(0) { Self::Finished(signal) } else { self }
+    }
+}
+
+/// One end of a socket pair that carries typed messages.
 pub struct Channel<Out, In> {
     pub socket: UnixStream,
     unread: Vec<u8>,

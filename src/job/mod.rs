@@ -1,13 +1,17 @@
 //! The job: a process tree under a guard that ends it by a deadline, whatever happens to zklock.
 
 mod command;
+mod daemon;
 mod enclosing;
 mod guard;
 mod handle;
+mod lateness;
 mod message;
 mod phase;
 mod signals;
 mod spawn;
+mod strangers;
+mod timing;
 mod tree;
 
 use std::ffi::CStr;

@@ -42,14 +42,16 @@ impl Phase {
                 let was_killed = ExitStatus::from_raw(status).signal().is_some_and(|by| STOP_SIGNALS.contains(&by));
                 if !has_leftovers {
                     Self::Ended(Ending::Finished(status))
-                } else if limits.leftovers == Leftovers::Kill || got_term || was_killed {
+                } else if limits.leftovers == Leftovers::Kill || was_killed {
                     stopping(Ending::Finished(status))
+                } else if got_term {
+                    stopping(Ending::Finished(status).cut_short_by(libc::SIGTERM))
                 } else {
                     Self::Leftovers { status, since: now }
                 }
             }
             (Self::Leftovers { status, .. }, Event::Signal(signal)) if STOP_SIGNALS.contains(&signal) => {
-                stopping(Ending::Finished(status))
+                stopping(Ending::Finished(status).cut_short_by(signal))
             }
             (Self::Leftovers { status, .. }, Event::NothingLeft) => Self::Ended(Ending::Finished(status)),
             (Self::Running { .. } | Self::Leftovers { .. }, Event::Stop(why)) => {

@@ -21,7 +21,7 @@ proptest! {
     #[test]
     fn term_and_kill_come_before_the_deadline(timeout in 1000..100_000u64, kill_after in 0..100_000u64) {
         let (lease, kill_after) = (Lease::new(at(0), Duration::from_millis(timeout)), Duration::from_millis(kill_after));
-        let Cutoff { term_at, kill_at } = lease.cutoff(kill_after);
+        let Cutoff { term_at, kill_at, .. } = lease.cutoff(kill_after);
         prop_assert!(term_at <= kill_at && kill_at < lease.deadline() && kill_at - term_at <= kill_after);
         prop_assert!(lease.is_fresh(at(0)));
     }

@@ -1,6 +1,8 @@
 //! Processes as proc(5) shows them.
 
 use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::Duration;
 use std::{fs, sync::LazyLock};
 
 use nix::unistd::{Pid, getsid};
@@ -12,13 +14,18 @@ pub struct Process {
     pub session: Pid,
     /// A zombie, or on its way to being one. Other threads than the first may live on.
     pub is_exiting: bool,
-    pub threads: u32,
+    pub is_asleep: bool,
+    /// It has not run a new program since it was forked.
+    pub is_forked_copy: bool,
+    threads: u64,
+    ignored_signals: u64,
     start_tick: u64,
 }
 
 impl Process {
     pub fn read(pid: Pid) -> Option<Self> {
         const PF_EXITING: u64 = 4;
+        const PF_FORKNOEXEC: u64 = 0x40;
         let mut buffer = [0; 1024];
         let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
         let stat = String::from_utf8_lossy(&buffer[..length]);
@@ -31,7 +38,10 @@ impl Process {
             parent: Pid::from_raw(field(4)? as i32),
             session: Pid::from_raw(field(6)? as i32),
             is_exiting: field(9)? & PF_EXITING != 0,
-            threads: field(20)? as u32,
+            is_asleep: rest.starts_with('S'),
+            is_forked_copy: field(9)? & PF_FORKNOEXEC != 0,
+            threads: field(20)?,
+            ignored_signals: field(33)?,
             start_tick: field(22)?,
         })
     }
@@ -40,8 +50,34 @@ impl Process {
     pub fn read_even_hidden(pid: Pid) -> Option<Self> {
         Self::read(pid).or_else(|| {
             let (session, name, parent) = (getsid(Some(pid)).ok()?, "a hidden process".into(), Pid::from_raw(0));
-            Some(Self { pid, name, parent, session, is_exiting: false, threads: 1, start_tick: 0 })
+            Some(Self {
+                pid,
+                name,
+                parent,
+                session,
+                is_exiting: false,
+                is_asleep: false,
+                is_forked_copy: false,
+                threads: 1,
+                ignored_signals: 0,
+                start_tick: 0,
+            })
         })
+    }
+
+    /// Tells whether any of its threads can still run.
+    pub fn can_run(&self) -> bool {
+        !self.is_exiting || self.threads > 1
+    }
+
+    /// Tells whether it ignores a signal, which must not be a real-time one.
+    pub fn ignores(&self, signal: i32) -> bool {
+        self.ignored_signals & (1 << (signal - 1)) != 0
+    }
+
+    /// Reads one of its links, such as `cwd` or `fd/1`.
+    pub fn link(&self, name: &str) -> io::Result<PathBuf> {
+        fs::read_link(format!("/proc/{}/{name}", self.pid))
     }
 
     /// Returns a variable that it started with, if we may see that.
@@ -77,6 +113,18 @@ pub fn children(pid: Pid) -> Vec<Pid> {
 pub fn own_children() -> io::Result<Vec<Pid>> {
     // The pid matches only if this /proc belongs to our pid namespace.
     read_pids(format!("/proc/self/task/{}/children", Pid::this()))
+}
+
+/// Tells whether our children will be in our own pid namespace. After `unshare -p` without `--fork` they are not.
+pub fn children_share_pid_namespace() -> bool {
+    let namespace = |name| fs::read_link(format!("/proc/self/ns/{name}")).ok();
+    namespace("pid") == namespace("pid_for_children")
+}
+
+/// Returns the total time for which a process's first thread was ready to run, but had no processor.
+pub fn time_waited_for_cpu(pid: Pid) -> Option<Duration> {
+    let counters = fs::read_to_string(format!("/proc/{pid}/schedstat")).ok()?;
+    counters.split(' ').nth(1)?.parse().ok().map(Duration::from_nanos)
 }
 
 fn read_pids(file: impl AsRef<std::path::Path>) -> io::Result<Vec<Pid>> {

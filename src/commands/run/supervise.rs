@@ -63,11 +63,16 @@ fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> Conclusion {
             "stopped the job on {path}: the lock was about to be lost, as its lease was not renewed in time: \
              zklock was suspended, or ZooKeeper is out of reach or has too many writes; {LONGER_SESSION}"
         ),
+        Ending::Stopped(Stop::Starved(wait)) => warn!(
+            "stopped the job on {path}: the lock was about to be lost, as its lease was not renewed in time: \
+             zklock was starved of CPU time, and waited up to {wait:.1?} for its turn; raise the CPU limit, or \
+             give zklock CAP_SYS_NICE"
+        ),
         Ending::Stopped(Stop::Broken | Stop::LockGone) => {
             warn!("stopped the job on {path}: {}", loss.as_ref().map_or("the lock was lost".into(), describe));
         }
     }
-    let is_urgent = matches!(ending, Ending::Stopped(Stop::LeaseRanOut | Stop::LockGone));
+    let is_urgent = matches!(ending, Ending::Stopped(Stop::LeaseRanOut | Stop::Starved(_) | Stop::LockGone));
     Conclusion { exit, outcome: Some(outcome), is_urgent }
 }
 

@@ -75,6 +75,14 @@ proptest! {
         }
     }
 
+    /// Under `--leftovers kill` the user has said that leftovers are no part of the work.
+    #[test]
+    fn work_that_was_cut_short_is_never_a_success((leftovers, steps) in lives()) {
+        let was_cut_short = steps.iter().any(|step| matches!(step.3, Phase::Stopping { .. }));
+        let is_success = steps.iter().any(|step| step.3 == Phase::Ended(SUCCESS));
+        prop_assert!(!(was_cut_short && is_success) || leftovers == Leftovers::Kill);
+    }
+
     #[test]
     fn only_a_command_that_exits_0_is_a_success((_, steps) in lives()) {
         let status = steps.iter().find_map(|step| match step.1 {

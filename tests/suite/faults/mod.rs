@@ -2,6 +2,7 @@
 
 mod chaos;
 mod cost;
+mod cpu_limit;
 mod fencing;
 mod lost_messages;
 mod margin;

@@ -93,7 +93,7 @@ fn a_signal_ends_the_wait_for_leftovers() {
     let run = scene.run("", WORKER).start();
     eventually("it is waited for", || run.stderr_so_far().contains("keeping the lock"));
     run.signal(SIGTERM);
-    run.finish().exits(0);
+    run.finish().dies_of(SIGTERM);
     assert!(!is_alive(scene.await_pid("worker")));
 }
 

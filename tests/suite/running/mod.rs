@@ -1,10 +1,16 @@
 //! Running a command under a lock.
 
 mod bad_input;
+mod cut_short;
+mod killed;
 mod leftovers;
 mod like_flock;
+mod other_sessions;
+mod priority;
 mod queueing;
+mod refusals;
 mod signals;
+mod strangers;
 mod surroundings;
 mod terminal;
 

@@ -1,0 +1,48 @@
+//! KILL that reaches more than one zklock process.
+
+use std::time::{Duration, Instant};
+
+use harness::Signal::SIGKILL;
+use harness::{ALONE, Launch, STUBBORN, Scene, send};
+
+#[test]
+fn a_nested_run_on_another_path_is_freed_when_the_outer_job_is_killed() {
+    for victim in ["zklock", "guard"] {
+        let scene = Scene::default();
+        let mut outer = scene.run("", "zklock run -p $LOCK-inner -c \"$JOB\"");
+        let outer = outer.env("JOB", format!("{ALONE}; {STUBBORN}")).start();
+        scene.await_file("stubborn");
+        send(if victim == "guard" { outer.guard() } else { outer.pid() }, SIGKILL);
+        let killed = Instant::now();
+        scene.run("", ALONE).finish().exits(0);
+        scene.zklock("run -p $LOCK-inner -- sh -c").arg(ALONE).finish().exits(0);
+        // The inner session would last for 40 s.
+        assert!(killed.elapsed() < Duration::from_secs(15), "after KILL of the {victim}: {:?}", killed.elapsed());
+        scene.assert_no_overlap();
+    }
+}
+
+/// Runs a holder and then `kill` in a pid namespace of the test's own, where a search finds only their processes.
+fn kill_in_namespace(scene: &Scene, kill: &str, afterwards: &str) {
+    let job = format!("echo $$ >command; {ALONE}; {STUBBORN}");
+    let script =
+        format!("zklock run -p $LOCK -c \"$JOB\" & until [ -e stubborn ]; do sleep 0.01; done; {kill}; {afterwards}");
+    let mut namespace = scene.command("unshare");
+    namespace.args(["--kill-child", "-pf", "--mount-proc", "sh", "-c", &script]).env("JOB", job).finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn killing_by_name_misses_the_guard_as_root() {
+    let scene = Scene::default();
+    kill_in_namespace(&scene, "kill -9 $(pgrep -f '^zklock')", &format!("zklock run -w 20 -p $LOCK -c '{ALONE}'"));
+    scene.assert_no_overlap();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn killing_by_executable_still_kills_the_command_as_root() {
+    // Both are stopped first, so that neither can do the killing.
+    let kill = "both=$(pidof $(command -v zklock)); kill -STOP $both; kill -9 $both";
+    kill_in_namespace(&Scene::default(), kill, "while ps -o stat= -p $(cat command) | grep -qv Z; do sleep 0.01; done");
+}

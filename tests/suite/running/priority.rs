@@ -1,0 +1,56 @@
+//! zklock and its guard take priority where they may, and the job keeps the caller's.
+
+use std::fs;
+
+use harness::{Launch, Running, Scene, eventually};
+
+/// The nice value, real-time priority and policy of each of a process's threads.
+fn scheduling(pid: u32) -> Vec<[i32; 3]> {
+    let of_thread = |thread: std::io::Result<fs::DirEntry>| {
+        let stat = fs::read_to_string(thread.unwrap().path().join("stat")).unwrap();
+        let fields: Vec<_> = stat.rsplit_once(") ").unwrap().1.split(' ').collect();
+        [19, 40, 41].map(|number| fields[number - 3].parse().unwrap())
+    };
+    fs::read_dir(format!("/proc/{pid}/task")).unwrap().map(of_thread).collect()
+}
+
+fn read(pid: u32, file: &str) -> String {
+    fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap().trim().to_owned()
+}
+
+/// Starts a holder through `prefix`, and returns it and its job's pid.
+fn hold(scene: &Scene, prefix: &str) -> (Running, u32) {
+    let run = scene.shell(&format!("exec {prefix} zklock run -p $LOCK -c 'echo $$ >job; exec sleep 120'")).start();
+    (run, scene.await_pid("job"))
+}
+
+#[test]
+#[ignore = "needs root"]
+fn every_thread_of_both_outranks_the_job_as_root() {
+    let cases = [
+        ("", [5, 0, libc::SCHED_OTHER], [-20, 0, libc::SCHED_OTHER]),
+        ("chrt --idle 0", [5, 0, libc::SCHED_IDLE], [-20, 0, libc::SCHED_OTHER]),
+        ("chrt --fifo 1", [5, 1, libc::SCHED_FIFO], [-20, 2, libc::SCHED_FIFO]),
+    ];
+    for (policy, jobs, ours) in cases {
+        let scene = Scene::default();
+        let (run, job) = hold(&scene, &format!("nice -n $((5 - $(nice))) {policy}"));
+        assert_eq!(scheduling(job), [jobs]);
+        let threads = [run.pid(), run.guard()].map(scheduling).concat();
+        assert!(threads.iter().all(|&thread| thread == ours), "under {policy:?}: {threads:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_oom_killer_prefers_the_job_and_only_the_guards_session_is_favoured_as_root() {
+    let scene = Scene::default();
+    let session = read(std::process::id(), "autogroup");
+    let (run, job) = hold(&scene, "choom -n 500 --");
+    // Below 0 takes CAP_SYS_RESOURCE, which root lacks in many containers.
+    let may_exempt = scene.shell("choom -n -1000 true").finish().status.success();
+    let best = if may_exempt { "-1000" } else { "0" };
+    eventually("both are protected", || [run.pid(), run.guard()].iter().all(|&pid| read(pid, "oom_score_adj") == best));
+    assert!(read(run.guard(), "autogroup").ends_with("nice -20"));
+    assert_eq!((read(job, "oom_score_adj"), read(job, "autogroup")), ("500".into(), session));
+}
