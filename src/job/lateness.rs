@@ -10,7 +10,7 @@ const TURNS_TO_STOP: u32 = 4;
 
 /// With priority, a long wait is a rare accident of a CPU limit, and one turn goes far. The lead is then at most
 /// this many margins, which a healthy lease can spare.
-const MAX_LEAD_WITH_PRIORITY: u32 = 4;
+const MAX_LEAD_WITH_PRIORITY: u32 = 3;
 
 /// A wait is remembered for this many of the cutoff's margins, which is two session timeouts.
 const MARGINS_REMEMBERED: u32 = 40;
@@ -79,7 +79,7 @@ mod tests {
             let time_to_stop = CUTOFF.kill_at + CUTOFF.margin - cutoff.kill_at;
             prop_assert_eq!(time_to_stop, CUTOFF.margin.max(Duration::from_millis(worst) * TURNS_TO_STOP));
             prop_assert!(cutoff.term_at <= CUTOFF.term_at && cutoff.kill_at - cutoff.term_at >= 5 * SECOND / 2);
-            prop_assert_eq!(lateness.bring_forward(CUTOFF, true).kill_at, cutoff.kill_at.max(CUTOFF.kill_at - 8 * SECOND));
+            prop_assert_eq!(lateness.bring_forward(CUTOFF, true).kill_at, cutoff.kill_at.max(CUTOFF.kill_at - 6 * SECOND));
         }
     }
 

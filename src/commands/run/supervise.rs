@@ -65,8 +65,8 @@ fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> Conclusion {
         ),
         Ending::Stopped(Stop::Starved(wait)) => warn!(
             "stopped the job on {path}: the lock was about to be lost, as its lease was not renewed in time: \
-             zklock was starved of CPU time, and waited up to {wait:.1?} for its turn; raise the CPU limit, or \
-             give zklock CAP_SYS_NICE"
+             zklock was starved of CPU time, and waited up to {wait:.1?} for its turn; unless ZooKeeper was out \
+             of reach, raise the CPU limit or give zklock CAP_SYS_NICE"
         ),
         Ending::Stopped(Stop::Broken | Stop::LockGone) => {
             warn!("stopped the job on {path}: {}", loss.as_ref().map_or("the lock was lost".into(), describe));

@@ -30,7 +30,7 @@ fn every_thread_of_both_outranks_the_job_as_root() {
     let cases = [
         ("", [5, 0, libc::SCHED_OTHER], [-20, 0, libc::SCHED_OTHER]),
         ("chrt --idle 0", [5, 0, libc::SCHED_IDLE], [-20, 0, libc::SCHED_OTHER]),
-        ("chrt --fifo 1", [5, 1, libc::SCHED_FIFO], [-20, 2, libc::SCHED_FIFO]),
+        ("chrt --fifo 1", [5, 1, libc::SCHED_FIFO], [5, 2, libc::SCHED_FIFO]),
     ];
     for (policy, jobs, ours) in cases {
         let scene = Scene::default();
