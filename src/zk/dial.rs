@@ -22,6 +22,11 @@ use crate::text::in_words;
 const HEAD_START: Duration = Duration::from_millis(400);
 /// The least time between two attempts on one server.
 pub const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// How long a server that has just failed gets at first to answer. One that is starting can accept a connection
+/// and never read it. The time doubles with each attempt that uses it up.
+const FIRST_ANSWER_TIME: Duration = Duration::from_secs(1);
+/// How long others leave a server that is back to the holders: long enough for one such attempt, a pause and another.
+const HOLDERS_HEAD_START: Duration = Duration::from_secs(2);
 /// The least time between two look-ups of one name.
 const LOOKUP_PAUSE: Duration = Duration::from_secs(1);
 
@@ -64,7 +69,8 @@ struct Candidate {
     /// This runs beside further attempts, so that it delays none.
     probe: Option<LocalBoxFuture<'static, Cause>>,
     cause: Option<Cause>,
-    has_failed: bool,
+    /// How long the next attempt may take, if the last has failed.
+    answer_time: Option<Duration>,
 }
 
 enum Outcome {
@@ -81,8 +87,7 @@ impl Dial {
         fastrand::shuffle(&mut targets);
         let (resume, failed) = resume.unzip();
         targets.sort_by_key(|target| (Some(target) == failed, target.address.is_none() && resume.is_some()));
-        let holders_first_until =
-            if resume.is_some() { Moment::now() + ensemble.holders_head_start() / 3 } else { start };
+        let holders_first_until = if resume.is_some() { Moment::now() + RETRY_PAUSE } else { start };
         let candidates = targets.into_iter().map(Candidate::new).collect();
         Self { ensemble, resume, candidates, next_start: start, holders_first_until }
     }
@@ -99,15 +104,17 @@ impl Dial {
                     self.next_start = Moment::now() + HEAD_START;
                 }
                 let (ensemble, target) = (self.ensemble.clone(), candidate.target.clone());
-                candidate.attempt = Some(attempt(ensemble, target, self.resume.clone()).boxed_local());
+                candidate.attempt =
+                    Some(attempt(ensemble, target, self.resume.clone(), candidate.answer_time).boxed_local());
             }
             match take_ready(&mut candidate.attempt, cx) {
                 None => {}
                 // The server is back, and holders may not have noticed yet.
-                Some(Outcome::Connected(Ok(_))) if yields_to_holders && std::mem::take(&mut candidate.has_failed) => {
+                Some(Outcome::Connected(Ok(_))) if yields_to_holders && candidate.answer_time.take().is_some() => {
                     candidate.due = Some(Moment::now());
                     self.candidates.iter_mut().for_each(Candidate::cancel);
-                    self.holders_first_until = Moment::now() + self.ensemble.holders_head_start();
+                    self.holders_first_until =
+                        Moment::now() + HOLDERS_HEAD_START.min(self.ensemble.settings.session_timeout / 5);
                     return Ok(Progress::Until(self.holders_first_until));
                 }
                 Some(Outcome::Connected(Ok(connection))) => {
@@ -178,11 +185,6 @@ impl Ensemble {
         Error::Unreachable(format!("cannot reach ZooKeeper at {}{within}: {cause}", self.settings.servers))
     }
 
-    /// How long others leave a server to the holders: longer than those pause between attempts.
-    fn holders_head_start(&self) -> Duration {
-        (RETRY_PAUSE * 3).min(self.settings.session_timeout / 5)
-    }
-
     fn targets(&self, server: &Server) -> Vec<Target> {
         let target = |address| Target { server: server.clone(), address: Some(address) };
         self.resolver.known(server).into_iter().map(target).collect()
@@ -201,7 +203,7 @@ impl Target {
 
 impl Candidate {
     fn new(target: Target) -> Self {
-        Self { target, due: None, attempt: None, probe: None, cause: None, has_failed: false }
+        Self { target, due: None, attempt: None, probe: None, cause: None, answer_time: None }
     }
 
     /// Drops an attempt that is under way, to be made again.
@@ -214,7 +216,8 @@ impl Candidate {
     fn note_failure(&mut self, failure: Failure, settings: &Settings) -> Result<()> {
         // The jitter keeps a fleet from retrying in step.
         self.due = Some(Moment::now() + RETRY_PAUSE.mul_f64(1.0 + fastrand::f64()));
-        self.has_failed = true;
+        let doubled = (failure == Failure::NoAnswer).then(|| self.answer_time.map_or(Duration::MAX, |time| time * 2));
+        self.answer_time = Some(doubled.unwrap_or(FIRST_ANSWER_TIME).min(settings.session_timeout));
         let cause = match failure {
             Failure::SessionLost => return Err(Error::SessionLost),
             Failure::NoAnswer => Cause::no_answer(),
@@ -244,12 +247,19 @@ impl Candidate {
     }
 }
 
-async fn attempt(ensemble: Rc<Ensemble>, target: Target, resume: Option<SessionToken>) -> Outcome {
+async fn attempt(
+    ensemble: Rc<Ensemble>,
+    target: Target,
+    resume: Option<SessionToken>,
+    limit: Option<Duration>,
+) -> Outcome {
     let Some(address) = target.address else {
         return Outcome::LookedUp(ensemble.resolver.look_up(&target.server).await);
     };
     let transport = ensemble.settings.transport();
-    Outcome::Connected(Connection::open(&target.server.host, address, &transport, resume.as_ref()).await.map(Box::new))
+    let open = Connection::open(&target.server.host, address, &transport, resume.as_ref());
+    let opened = if let Some(limit) = limit { probe::within(limit, open).await } else { Some(open.await) };
+    Outcome::Connected(opened.unwrap_or(Err(Failure::NoAnswer)).map(Box::new))
 }
 
 /// Polls a future, and takes it away once it has given its value.

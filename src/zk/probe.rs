@@ -61,8 +61,10 @@ pub async fn explain(host: &str, address: SocketAddr, tls: Option<&Tls>) -> Caus
     };
     let stream = match within(CONNECT_TIME, Async::<TcpStream>::connect(address)).await {
         Some(Ok(stream)) => stream,
-        Some(Err(error)) if error.kind() != ErrorKind::ConnectionReset => return Cause::of(&error),
-        Some(Err(_)) => return hung_up("--tls"),
+        Some(Err(error)) if matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => {
+            return hung_up("--tls");
+        }
+        Some(Err(error)) => return Cause::of(&error),
         None => return Cause::no_answer(),
     };
     let (Some(config), Ok(name)) = (tls.and_then(tls_config), ServerName::try_from(host.to_owned())) else {
@@ -87,7 +89,8 @@ pub async fn explain(host: &str, address: SocketAddr, tls: Option<&Tls>) -> Caus
     }
 }
 
-async fn within<T>(span: Duration, work: impl Future<Output = T>) -> Option<T> {
+/// Gives the work's value, or None if that takes longer than `span`.
+pub async fn within<T>(span: Duration, work: impl Future<Output = T>) -> Option<T> {
     if let Either::Left((value, _)) = select(pin!(work), Timer::after(span)).await { Some(value) } else { None }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use super::probe::Cause;
@@ -25,10 +26,12 @@ impl Resolver {
         let lookup = background::start(move || name.to_socket_addrs()).map_err(|error| {
             Cause::lasting(Status::System, format!("cannot start a thread to look the name up: {error}"))
         })?;
+        let unknown = Cause::passing("unknown host");
         let mut addresses: Vec<_> = match lookup.await {
             Ok(addresses) => addresses.collect(),
             Err(error) if error.raw_os_error().is_some() => return Err(Cause::of(&error)),
-            Err(_) => return Err(Cause::passing("unknown host")),
+            // The C library says the same when it has no descriptor to read its files with.
+            Err(_) => return Err(File::open("/dev/null").map_or_else(|error| Cause::of(&error), |_| unknown)),
         };
         // Clients spread over the servers, but the family that the system prefers comes first.
         let prefers_ipv6 = addresses.first().is_some_and(SocketAddr::is_ipv6);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use harness::{Config, CpuLimit, Launch, Outcome, Proxy, Running, Scene, Server, binary, eventually};
 
 use super::probe::Probe;
-use super::{await_step, setting};
+use super::setting;
 
 /// `busy processes N` or `busy threads N`. All start spinning together, once the last exists.
 const BUSY: &str = r#"
@@ -65,7 +65,7 @@ impl BusyHolder {
         self.link.silence();
         let next_job = Probe::new(&self.scene);
         let next = self.scene.run("-v", &next_job.prologue(6)).start();
-        await_step(&next, "queued as", 1);
+        next.await_step(harness::step::QUEUED);
         let (start, mut next_started) = (Instant::now(), None);
         let margin = loop {
             Probe::await_news([&self.job]);

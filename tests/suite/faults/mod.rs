@@ -3,12 +3,15 @@
 mod chaos;
 mod cost;
 mod cpu_limit;
+mod delayed_deletes;
 mod fencing;
+pub mod host_names;
 mod lost_messages;
 mod margin;
 mod never_two;
 mod probe;
 mod riding_out;
+mod servers;
 mod tampering;
 mod waiting;
 

@@ -21,10 +21,8 @@ fn two_jobs_ask_for_each_other_s_lock(launcher: &str, options: &str) {
     scene.touch("go-a");
     first.await_step(step::WAITING);
     scene.touch("go-b");
-    // The first may be slow to look, and then see the cycle too.
-    let outcomes = [second.finish(), first.finish()];
-    assert!(outcomes.iter().all(|outcome| matches!(outcome.status.code(), Some(0 | 9))), "{outcomes:#?}");
-    let refused = outcomes.into_iter().find(|outcome| !outcome.status.success()).expect("one gives way");
+    let refused = second.finish().exits(9);
+    first.finish().exits(0);
     refused.saying("busy: deadlock").saying("lock-a, held by sh (").saying("lock-b, held by sh (");
 }
 
@@ -89,4 +87,23 @@ fn a_semaphore_with_one_holder_that_can_finish_is_no_cycle() {
     throughout(Duration::from_millis(500), "both wait", || runs.iter().all(Running::is_running));
     scene.touch("end");
     runs.into_iter().chain([other]).for_each(|run| drop(run.finish().exits(0)));
+}
+
+#[test]
+fn a_nested_run_does_not_wait_for_its_own_jobs_key() {
+    let scene = Scene::default();
+    let outcome = scene.run("-s --once k", "zklock run -s -p $LOCK --once k true").finish();
+    outcome.refuses(1, "busy: deadlock").saying("lock.runs/key-k, held by");
+}
+
+#[test]
+fn of_two_jobs_that_ask_for_each_other_s_key_one_goes_on() {
+    let scene = scripted();
+    let runs = [("a", "b"), ("b", "a")].map(|(held, wanted)| holder(&scene, "", "--once k", held, wanted));
+    ["go-a", "go-b"].iter().for_each(|file| scene.touch(file));
+    let mut outcomes = runs.map(Running::finish);
+    outcomes.sort_by_key(|outcome| outcome.status.code());
+    let [went_on, gave_way] = outcomes;
+    went_on.exits(0);
+    gave_way.exits(9).saying("busy: deadlock").saying("lock-a.runs/key-k, held").saying("lock-b.runs/key-k, held");
 }

@@ -60,7 +60,10 @@ fn a_semaphores_waiter_lists_at_most_three_times() {
     let last = scene.block(&format!("{mode} {via}"));
     // Nor does a wake-up with no news cost a listing.
     last.process.signal(harness::Signal::SIGWINCH);
-    last.process.await_steps(step::WAITING, 2);
+    let status = format!("/proc/{}/status", last.process.pid());
+    eventually("it has read the signal", || {
+        std::fs::read_to_string(&status).unwrap().contains("ShdPnd:\t0000000000000000")
+    });
     for next in others.into_iter().chain([last]) {
         assert!(!next.has_started());
         holders.pop().unwrap().release();

@@ -109,3 +109,19 @@ fn twenty_long_paths_fit_and_no_more() {
     scene.run(&paths(21, 30), "true").finish().refuses(64, "at most 20 paths");
     scene.run(&paths(20, 220), "true").finish().refuses(64, "4096 bytes in all");
 }
+
+#[test]
+fn the_deepest_paths_work_and_deeper_ones_are_refused() {
+    let scene = Scene::default();
+    // Long names near the top make the longest parents.
+    let paths = |levels: usize| -> String {
+        let path = |n| {
+            format!("{:x<1$}{2}", format!("{}/{n}", scene.root()), 1024 - 2 * (levels - 2), "/a".repeat(levels - 2))
+        };
+        (0..4).map(|n| format!("-p {} ", path(n))).collect()
+    };
+    scene.zklock(&format!("run {} true", paths(250))).finish().exits(0).quietly();
+    for levels in [251, 500] {
+        scene.zklock(&format!("run {} true", paths(levels))).finish().refuses(64, "at most 1000 levels");
+    }
+}

@@ -108,3 +108,15 @@ fn a_waiter_behind_an_unreadable_holder_is_not_shown_as_holding() {
     close(&scene, &holder);
     scene.zklock("list $LOCK --json").finish().refuses(0, &format!("passed over {holder}:")).printing("[]\n");
 }
+
+#[test]
+fn a_word_that_ends_in_lock_is_a_contender_only_beside_others() {
+    let scene = Scene::default();
+    scene.nodes().put(&scene.path, b"");
+    for word in ["block-", "clock_"] {
+        scene.nodes().create(&format!("{}/{word}", scene.path), b"", CreateMode::EphemeralSequential);
+    }
+    assert_eq!(pick(&scene.list(), "path"), [""; 0]);
+    let _waiter = scene.enqueue("");
+    assert_eq!(pick(&scene.list(), "state"), ["holding", "waiting", "waiting"]);
+}

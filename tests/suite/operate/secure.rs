@@ -7,6 +7,8 @@ use futures::executor::block_on;
 use harness::{Config, Launch, Proxy, Scene, Server, free_port, step};
 use zookeeper_client::{Acl, AuthId, Permission};
 
+use crate::faults::host_names::assert_reconnects_without_threads;
+
 const CLIENT: &str = "--tls-ca ca.pem --tls-cert client.pem --tls-key client.key";
 
 /// The certificates, and the directory that every command here runs in.
@@ -21,6 +23,7 @@ static FILES: LazyLock<Scene> = LazyLock::new(|| {
         leaf() { make $1 -CA $2.pem -CAkey $2.key -addext basicConstraints=CA:FALSE ${3:+-addext subjectAltName=$3}; }
         make ca -addext basicConstraints=critical,CA:TRUE && make other-ca -addext basicConstraints=critical,CA:TRUE &&
         leaf server ca IP:127.0.0.1 && leaf client ca IP:127.0.0.1 && leaf stranger other-ca && leaf nameless ca &&
+        leaf named ca DNS:localhost &&
         openssl pkey -in client.key -aes128 -passout pass:pass -out encrypted.key"#;
     scene.shell(script).finish().exits(0);
     scene
@@ -181,4 +184,13 @@ fn a_holder_authenticates_again_after_a_broken_connection() {
     as_ann(MUTUAL.0.port, "break /again/a").finish().exits(0);
     holder.finish().exits(75).saying("broken by");
     assert_eq!(as_ann(MUTUAL.0.port, "history /again/a --json").finish().json()[0]["exit_code"], 75);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_holder_reconnects_by_name_with_tls_when_no_thread_can_be_had_as_root() {
+    let (server, port) = start(&format!("ssl.keyStore.location={}", FILES.file("named-store.pem").display()));
+    let scene = Scene::on(server.address());
+    ["ca.pem", "client.pem", "client.key"].iter().for_each(|name| scene.write(name, FILES.read(name)));
+    assert_reconnects_without_threads(&scene, &Proxy::raw_to(port), CLIENT);
 }
