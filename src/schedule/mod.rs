@@ -1,6 +1,8 @@
 //! Once per firing: slots, and the run records that claim them.
 
 mod claim;
+#[allow(dead_code)]
+mod cron;
 mod firing;
 pub mod history;
 mod prune;
