@@ -10,6 +10,7 @@ use anyhow::Result;
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
+use super::program_name;
 use crate::exit::Status;
 
 pub struct Command {
@@ -21,12 +22,12 @@ pub struct Command {
 
 impl Command {
     pub fn direct(program: &OsStr, arguments: &[OsString]) -> Self {
-        Self { program: program.into(), arguments: arguments.into(), name: base_name(program) }
+        Self { program: program.into(), arguments: arguments.into(), name: program_name::of_direct(program, arguments) }
     }
 
     pub fn in_shell(script: &OsStr) -> Self {
         let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
-        let name = base_name(first_program(&script.to_string_lossy()).map_or(shell.clone(), Into::into).as_ref());
+        let name = program_name::of_shell_line(&shell, script);
         Self { program: shell, arguments: vec!["-c".into(), script.into()], name }
     }
 
@@ -83,54 +84,4 @@ fn lacks_interpreter(program: &Path) -> bool {
         _ => None,
     });
     interpreter.is_some_and(|name| matches!(Path::new(OsStr::from_bytes(name)).try_exists(), Ok(false)))
-}
-
-fn base_name(program: &OsStr) -> String {
-    Path::new(program).file_name().unwrap_or(program).to_string_lossy().chars().take(255).collect()
-}
-
-/// The first word that is no assignment. None where it could be an argument or part of a value.
-fn first_program(script: &str) -> Option<String> {
-    for word in shlex::Shlex::new(script) {
-        let Some((name, value)) = word.split_once('=') else {
-            let program = word.trim_start_matches('(').split([';', '&', '|', '<', '>', '(', ')']).next()?;
-            return program.contains(char::is_alphanumeric).then(|| program.to_owned());
-        };
-        let count = |marks: &[char]| value.matches(marks).count();
-        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let is_closed = count(&['(', '{']) == count(&[')', '}']) && count(&['`']) % 2 == 0;
-        // In `A=1;login secret` the program is part of this word, and the next is its argument.
-        let hides_program = value.trim_end_matches([';', '&']).contains([';', '&', '|', '<', '>']);
-        if !is_name || !is_closed || hides_program {
-            return None;
-        }
-    }
-    None
-}
-
-#[cfg(test)]
-mod tests {
-    use super::first_program;
-
-    #[test]
-    fn a_script_is_named_without_its_secrets() {
-        for (script, name) in [
-            ("git pull && make", Some("git")),
-            ("A=1 PASS='se cret' backup --now", Some("backup")),
-            ("DAY=$(date) backup", Some("backup")),
-            ("login<<<secret", Some("login")),
-            ("(cd /x; make)", Some("cd")),
-            ("PASS=$(echo secret) backup", None),
-            ("PASS=`echo secret` backup", None),
-            ("PASS=${X:-se cret} backup", None),
-            ("LIST=(a secret); backup", None),
-            ("PASS='secret", None),
-            ("A=1; backup secret", Some("backup")),
-            ("A=1;mysql -psecret", None),
-            ("DAY=$(date)&&login secret", None),
-            ("/srv/env=prod/job secret", None),
-        ] {
-            assert_eq!(first_program(script).as_deref(), name, "{script}");
-        }
-    }
 }

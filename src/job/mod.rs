@@ -5,6 +5,7 @@ mod enclosing;
 mod guard;
 mod handle;
 mod message;
+mod program_name;
 mod signals;
 mod spawn;
 mod tree;

@@ -74,7 +74,8 @@ impl Scene {
 
     /// `zklock run -p $LOCK OPTIONS -- sh -c SCRIPT`.
     pub fn run(&self, options: &str, script: &str) -> Command {
-        let mut command = self.zklock(&format!("run -p $LOCK {options} -- sh -c"));
+        // The last `--` makes zklock name every script `sh`, so that different scripts can share a slot.
+        let mut command = self.zklock(&format!("run -p $LOCK {options} -- sh -c --"));
         command.arg(script);
         command
     }

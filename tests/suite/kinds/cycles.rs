@@ -25,7 +25,7 @@ fn two_jobs_ask_for_each_other_s_lock(launcher: &str, options: &str) {
     let outcomes = [second.finish(), first.finish()];
     assert!(outcomes.iter().all(|outcome| matches!(outcome.status.code(), Some(0 | 9))), "{outcomes:#?}");
     let refused = outcomes.into_iter().find(|outcome| !outcome.status.success()).expect("one gives way");
-    refused.saying("busy: deadlock").saying("lock-a, held by sh (").saying("lock-b, held by sh (");
+    refused.saying("busy: deadlock").saying("lock-a, held by touch (").saying("lock-b, held by touch (");
 }
 
 #[test]

@@ -85,3 +85,13 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
     scene.shell(closed_pipe).finish().exits(0).quietly();
     scene.shell("zklock list $LOCK >/dev/full").finish().refuses(71, "cannot write to stdout");
 }
+
+#[test]
+fn the_program_is_the_job_and_not_its_wrapper() {
+    let scene = Scene::default();
+    let mut in_shell = scene.zklock("run -p $LOCK -c");
+    in_shell.arg(format!("cd / && nice zklock list {} --json", scene.path));
+    for mut command in [in_shell, scene.zklock("run -p $LOCK -- nice -n 5 timeout 60 zklock list $LOCK --json")] {
+        assert_eq!(pick(&command.finish().json(), "program"), ["zklock"]);
+    }
+}
