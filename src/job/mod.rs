@@ -8,6 +8,7 @@ mod handle;
 mod lateness;
 mod message;
 mod phase;
+mod program_name;
 mod signals;
 mod spawn;
 mod strangers;

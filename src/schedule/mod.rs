@@ -1,6 +1,8 @@
 //! Once per firing: slots, and the run records that claim them.
 
 mod claim;
+#[allow(dead_code)]
+mod cron;
 mod decide;
 pub mod history;
 mod once;

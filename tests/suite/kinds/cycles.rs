@@ -23,7 +23,7 @@ fn two_jobs_ask_for_each_other_s_lock(launcher: &str, options: &str) {
     scene.touch("go-b");
     let refused = second.finish().exits(9);
     first.finish().exits(0);
-    refused.saying("busy: deadlock").saying("lock-a, held by sh (").saying("lock-b, held by sh (");
+    refused.saying("busy: deadlock").saying("lock-a, held by touch (").saying("lock-b, held by touch (");
 }
 
 #[test]
