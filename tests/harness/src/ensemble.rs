@@ -33,9 +33,9 @@ impl Ensemble {
             // On a busy machine a new leader opens its port late, and an election that fails on that costs `initLimit`.
             let config = config_of(from).java_option("-Dzookeeper.leaderConnectDelayDuringRetryMs=500");
             let mut own = Config { id: Some(from + 1), ..config };
-            // The usual limits of 20 s and 10 s, however short the tick: a busy machine would break shorter ones.
-            let ticks = (10_000 / own.tick_ms).max(5);
-            own.lines.insert(0, format!("initLimit={}\nsyncLimit={ticks}", 2 * ticks));
+            // The usual limits, but at least 10 s however short the tick: a busy machine would break shorter ones.
+            let ticks = 10_000 / own.tick_ms;
+            own.lines.insert(0, format!("initLimit={}\nsyncLimit={}", ticks.max(10), ticks.max(5)));
             for (to, ports) in ports.iter().enumerate() {
                 let [quorum, election] = ports.map(|port| {
                     if from == to || !proxied {

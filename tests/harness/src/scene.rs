@@ -75,7 +75,8 @@ impl Scene {
 
     /// Prepares a program to run in the scene's directory, with zklock on its PATH and no settings but the servers.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let path = format!("{}:{}", self.binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let wrappers = concat!(env!("CARGO_MANIFEST_DIR"), "/bin");
+        let path = format!("{}:{wrappers}:{}", self.binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command.current_dir(self.dir.path()).env_clear().env("PATH", path).env("HOME", self.dir.path());
         command.env("ZKLOCK_SERVERS", &self.servers).env("LOCK", &self.path);

@@ -136,7 +136,7 @@ fn the_deadline_follows_a_shorter_grant() {
 /// Until `syncLimit` runs out, here long after the session, such a server still answers pings and reads.
 #[test]
 fn the_holders_server_is_cut_off_from_the_leader() {
-    let ensemble = Ensemble::start(Config::default().with_long_sessions().line("syncLimit=600"));
+    let ensemble = Ensemble::start(Config::default().with_long_sessions().line("syncLimit=100"));
     let (leader, follower) = (ensemble.leader(), ensemble.follower());
     // A server's first writes are slow, and must not use up the holder's lease.
     Scene::on(ensemble.servers[follower].address()).run("", "true").finish().exits(0);

@@ -157,6 +157,7 @@ fn a_waiter_keeps_its_place_through_any_number_of_breaks() {
     waiter.process.await_step(step::WAITING);
     (0..22).for_each(|_| link.drop_reply_to(Op::GetData, &scene.path));
     link.cut();
+    (1..=22).for_each(|breaks| eventually("it tries again", || link.faults_sprung() >= breaks));
     waiter.process.await_steps(step::WAITING, 2);
     holder.release();
     waiter.await_start();

@@ -9,8 +9,8 @@ const ZSH: (&str, &str) = ("zsh -f", "autoload -U compinit; compinit -u -D; sour
 const FISH: (&str, &str) =
     ("fish --no-config -C 'set fish_autosuggestion_enabled 0'", "zklock completions fish | source");
 
-/// A command prefix that makes zklock's clock run 100 times slower. A look-up gets only half a second by that clock, which a
-/// busy machine can use up.
+/// A command prefix that makes zklock's clock run 100 times slower. A look-up gets only half a second by that
+/// clock, which a busy machine can use up.
 const SLOW_CLOCK: &str = "faketime -m -f '+0 x0.01'";
 
 /// Puts a `zklock` into the scene's `bin` that has the slow clock until the file `real-time` exists.
