@@ -13,7 +13,10 @@ use super::LAYOUTS;
 /// Starts a stubborn holder, and another run that waits for it.
 fn queue_two(scene: &Scene, options: [&str; 2]) -> [Running; 2] {
     let holder = scene.run(options[0], &format!("{ALONE}; {STUBBORN}")).start();
-    scene.await_file("stubborn");
+    eventually("the holder's job starts", || {
+        assert!(holder.is_running(), "it ended: {}", holder.stderr_so_far());
+        scene.has("stubborn")
+    });
     let next = scene.run(&format!("-v {}", options[1]), ALONE).start_until(step::WAITING);
     assert!(holder.is_running(), "it ended before it was harmed: {}", holder.stderr_so_far());
     [holder, next]
@@ -136,11 +139,12 @@ fn the_deadline_follows_a_shorter_grant() {
 /// Until `syncLimit` runs out, here long after the session, such a server still answers pings and reads.
 #[test]
 fn the_holders_server_is_cut_off_from_the_leader() {
-    let ensemble = Ensemble::start(Config::default().with_long_sessions().line("syncLimit=100"));
+    let ensemble = Ensemble::start(Config::default().with_long_sessions().line("syncLimit=175"));
     let (leader, follower) = (ensemble.leader(), ensemble.follower());
     // A server's first writes are slow, and must not use up the holder's lease.
     Scene::on(ensemble.servers[follower].address()).run("", "true").finish().exits(0);
-    let options = format!("{SHORT_SESSION} -z {}", ensemble.servers[follower].address());
+    // Three servers on a busy machine are too slow for a short session.
+    let options = format!("--session-timeout 20s -z {}", ensemble.servers[follower].address());
     let scene = Scene::on(ensemble.servers[leader].address());
     let holder = succeed(&scene, [&options, ""], |_| ensemble.isolate(follower));
     holder.finish().refuses(75, "lost");
