@@ -5,7 +5,7 @@ use harness::{Op, Proxy};
 
 use super::World;
 use super::cpu_limit::LimitedLoad;
-use super::fault::{Fault, Kind, LONG_SESSION, short_session};
+use super::fault::{Fault, Kind, LONG_SESSION, SHORTEST_SESSION, short_session};
 use super::run::{Conditions, Run};
 use super::workload::Workload;
 
@@ -33,15 +33,21 @@ pub fn run_repeatedly(world: &World, number: usize, mut rng: Rng) {
     }
 }
 
-/// Chooses the run's session timeout, and whether it holds its lock through the ensemble's next fault.
+/// Chooses the run's session timeout and servers, and whether it holds its lock through the ensemble's next fault.
 fn choose_conditions(world: &World, fault: Option<Fault>, rng: &mut Rng) -> Conditions {
-    let holds_through = world.windows.upcoming().filter(|_| fault.is_none() && rng.bool());
-    let session = match fault {
-        Some(fault) => fault.kind.session(rng),
-        // A short session tests that the job dies before an expiry, and a long one that it survives.
-        None if holds_through.is_some() && rng.bool() => short_session(rng),
-        None => LONG_SESSION,
-    };
-    let load = fault.filter(|fault| fault.kind == Kind::CpuLimit).map(|_| LimitedLoad::new(&world.scene));
-    Conditions { session, fault, holds_through, load }
+    let plain = Conditions { session: LONG_SESSION, only_server: None, fault, holds_through: None, load: None };
+    if let Some(Fault { kind, .. }) = fault {
+        let load = (kind == Kind::CpuLimit).then(|| LimitedLoad::new(&world.scene));
+        return Conditions { session: kind.session(rng), load, ..plain };
+    }
+    let Some(notice) = world.windows.upcoming() else { return plain };
+    let holding = Conditions { holds_through: Some(notice.number), ..plain };
+    match rng.u8(..6) {
+        // These jobs must die before their sessions expire, though a cut-off server goes on answering them.
+        0 | 1 => Conditions { session: SHORTEST_SESSION, only_server: Some(notice.victim), ..holding },
+        2 => Conditions { session: short_session(rng), ..holding },
+        // These must survive.
+        3 | 4 => holding,
+        _ => Conditions { holds_through: None, ..holding },
+    }
 }

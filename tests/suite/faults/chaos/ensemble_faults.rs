@@ -1,8 +1,6 @@
 //! Injects the faults of the ensemble, one at a time, and records when each began and ended.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -22,19 +20,26 @@ pub struct Window {
     pub duration: Duration,
 }
 
+/// A notice tells the contenders of a fault that is about to begin.
+#[derive(Clone, Copy)]
+pub struct Notice {
+    pub number: usize,
+    /// The fault hits the server with this index, or all servers if it is a slow disk.
+    pub victim: usize,
+}
+
 /// This records the ensemble's faults, which are numbered from 0.
 #[derive(Default)]
 pub struct FaultWindows {
-    announced: AtomicU64,
+    notice: Mutex<Option<Notice>>,
     /// These are each fault's kind, its start, and its end once it has one.
     begun: Mutex<Vec<(Kind, Instant, Option<Instant>)>>,
 }
 
 impl FaultWindows {
-    /// Returns the number of the fault that is about to begin, if there is one.
-    pub fn upcoming(&self) -> Option<usize> {
-        let next = self.begun.lock().unwrap().len();
-        (self.announced.load(Relaxed) > next as u64).then_some(next)
+    /// Returns the notice of the fault that is about to begin, if there is one.
+    pub fn upcoming(&self) -> Option<Notice> {
+        *self.notice.lock().unwrap()
     }
 
     pub fn is_over(&self, number: usize) -> bool {
@@ -66,35 +71,39 @@ pub fn inject_all(world: &World, settings: &Settings) {
             continue;
         };
         let _turn = world.long_fault_turn.lock().unwrap();
-        announce(world, settings);
+        let ensemble = &world.ensemble;
+        let victim = if fault.kind == Kind::IsolateFollower { ensemble.follower() } else { ensemble.leader() };
+        give_notice(world, victim, settings);
         world.windows.record(fault.kind, || {
-            inject(&world.ensemble, fault, settings);
-            world.ensemble.servers.iter().for_each(Server::await_serving);
+            inject(ensemble, victim, fault, settings);
+            ensemble.servers.iter().for_each(Server::await_serving);
         });
         world.plan.settle(fault, true);
     }
 }
 
 /// Announces a fault, and gives the runs that start from now on time to reach the heads of their queues.
-fn announce(world: &World, settings: &Settings) {
-    world.windows.announced.fetch_add(1, Relaxed);
+fn give_notice(world: &World, victim: usize, settings: &Settings) {
+    let number = world.windows.begun.lock().unwrap().len();
+    *world.windows.notice.lock().unwrap() = Some(Notice { number, victim });
     let (start, enough) = (Instant::now(), world.checks.acquisitions() + 2 * settings.contenders as u64);
     while world.checks.acquisitions() < enough && start.elapsed() < LONGEST_NOTICE {
         sleep(Duration::from_millis(20));
     }
+    *world.windows.notice.lock().unwrap() = None;
 }
 
-fn inject(ensemble: &Ensemble, fault: Fault, settings: &Settings) {
+fn inject(ensemble: &Ensemble, victim: usize, fault: Fault, settings: &Settings) {
+    let server = &ensemble.servers[victim];
     match fault.kind {
-        Kind::KillLeader => ensemble.servers[ensemble.leader()].restart(),
+        Kind::KillLeader => server.restart(),
         Kind::PauseLeader => {
-            let leader = ensemble.servers[ensemble.leader()].pid();
-            send(leader, Signal::SIGSTOP);
+            send(server.pid(), Signal::SIGSTOP);
             sleep(fault.duration);
-            send(leader, Signal::SIGCONT);
+            send(server.pid(), Signal::SIGCONT);
         }
         Kind::IsolateLeader | Kind::IsolateFollower => {
-            ensemble.isolate(if fault.kind == Kind::IsolateLeader { ensemble.leader() } else { ensemble.follower() });
+            ensemble.isolate(victim);
             sleep(fault.duration);
             ensemble.heal();
         }

@@ -8,10 +8,11 @@ use super::{Settings, cpu_limit};
 
 /// Most runs have zklock's default session timeout, which no load on the machine should threaten.
 pub const LONG_SESSION: Duration = Duration::from_secs(40);
+pub const SHORTEST_SESSION: Duration = Duration::from_secs(2);
 
 /// Returns a session timeout for a run that is meant to lose its lock, so that its expiry comes soon.
 pub fn short_session(rng: &mut Rng) -> Duration {
-    Duration::from_secs(rng.u64(2..=3))
+    SHORTEST_SESSION + Duration::from_secs(rng.u64(0..=1))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -104,7 +104,7 @@ fn run_chaos(settings: &Settings) {
 fn run_one_of_each(kinds: Vec<Kind>) {
     run_chaos(&Settings {
         seed: 1,
-        acquisitions: 300,
+        acquisitions: 400,
         faults: kinds.len() as u64,
         kinds,
         contenders: 16,

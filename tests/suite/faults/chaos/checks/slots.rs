@@ -109,7 +109,8 @@ impl Slots {
         let (finding, has_cause) = match (&start.once, start.run.code()) {
             // Status 0 says that the key has succeeded, whatever faults there were.
             (Once::PerKey(key), Some(0)) => {
-                (Finding::FalseSuccess, others.any(|other| other.slot_run() == Some(key) && other.run.job_succeeded()))
+                let mut earlier = others.filter(|other| other.run.launched_at < start.run.ended_at);
+                (Finding::FalseSuccess, earlier.any(|other| other.slot_run() == Some(key) && other.run.job_succeeded()))
             }
             (_, Some(0)) if start.run.must_survive() && start.is_silent_skip() => {
                 let accounts = |other: &Start| start.possible_slots.iter().any(|slot| other.accounts_for(slot));

@@ -19,6 +19,8 @@ use crate::faults::probe::Probe;
 /// These are the conditions under which a workload runs.
 pub struct Conditions {
     pub session: Duration,
+    /// zklock is told only of the server with this index.
+    pub only_server: Option<usize>,
     pub fault: Option<Fault>,
     /// The job runs on until the ensemble's fault of this number is over.
     pub holds_through: Option<usize>,
@@ -43,7 +45,8 @@ impl<'a> Run<'a> {
         let mut command = conditions.load.as_ref().map_or_else(|| scene.zklock(""), |load| load.zklock(scene));
         command.args(["run", "--kill-after", "500ms"]).args(workload.options.split_whitespace());
         command.args(["--", "sh", "-c", r#"eval "$SCRIPT""#]).env("SCRIPT", &workload.script);
-        command.env("ZKLOCK_SERVERS", links.iter().map(Proxy::address).collect::<Vec<_>>().join(","));
+        let servers = conditions.only_server.map_or(links, |index| &links[index..=index]);
+        command.env("ZKLOCK_SERVERS", servers.iter().map(Proxy::address).collect::<Vec<_>>().join(","));
         command.env("ZKLOCK_SESSION_TIMEOUT", conditions.session.as_secs().to_string());
         let (launched, launched_at, replies_dropped_before) = (Instant::now(), Timestamp::now(), dropped(links));
         let zklock = command.start();

@@ -30,7 +30,7 @@ impl Workload {
     pub fn choose(world: &World, contender: usize, fault: Option<Kind>, rng: &mut Rng) -> Self {
         let shape = Shape::choose(fault, rng);
         // Many scheduled runs skip, and a fault that finds no job goes to another run. So they get more faults.
-        match rng.u8(..if fault.is_some() { 3 } else { 6 }) {
+        match rng.u8(..if fault.is_some() { 3 } else { 4 }) {
             0 if shape != Shape::Busy => scheduled::choose(world, shape, rng),
             _ => locks::choose(&world.scene, contender, shape, rng),
         }

@@ -11,7 +11,7 @@ use crate::faults::probe::Probe;
 /// A job that fails on purpose exits with this code, which zklock never uses for itself.
 const FAILURE: i32 = 3;
 /// `--once` gets a new key after this many acquisitions, which leaves each key a few starts.
-const ACQUISITIONS_PER_KEY: u64 = 50;
+const ACQUISITIONS_PER_KEY: u64 = 40;
 const NAMES: [&str; 3] = ["--once-per", "--attempts", "--once"];
 
 /// A firing is one start of a scheduled job.
@@ -33,7 +33,7 @@ pub fn scheduled_paths(scene: &Scene) -> [String; 3] {
     NAMES.map(|name| format!("{}/{}", scene.root(), name.trim_start_matches('-')))
 }
 
-/// Chooses a firing of one of the scheduled jobs. One in three will fail if it runs.
+/// Chooses a firing of one of the scheduled jobs. Nearly half will fail if it runs.
 pub fn choose(world: &World, shape: Shape, rng: &mut Rng) -> Workload {
     let index = rng.usize(..NAMES.len());
     let once = match index {
@@ -47,7 +47,7 @@ pub fn choose(world: &World, shape: Shape, rng: &mut Rng) -> Workload {
         Once::PerSlot { period_ms, attempts } => format!("-p {path} --once-per {period_ms}ms --attempts {attempts}"),
         Once::PerKey(key) => format!("-p {path} --once {key}"),
     };
-    let exit_code = if shape != Shape::Background && rng.u8(..3) == 0 { FAILURE } else { 0 };
+    let exit_code = if shape != Shape::Background && rng.bool() { FAILURE } else { 0 };
     let job = Job::new(Probe::new(&world.scene), NAMES[index], vec![path.clone()], Mode::Exclusive);
     let script = shape.script(&job.probe, "", exit_code);
     Workload { options, script, exit_code, jobs: vec![job], firing: Some(Firing { path, once }) }
