@@ -3,12 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use harness::{CpuLimit, Launch, Scene};
 
-/// A run under the limit has this session timeout, and its job is busy for as long.
-pub const SESSION: Duration = Duration::from_secs(12);
 const PROCESSORS: f64 = 0.1;
 const BUSY_PROCESSES: usize = 200;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Settings, cpu_limit};
+use super::Settings;
 
 /// Most runs have zklock's default session timeout, which no load on the machine should threaten.
 pub const LONG_SESSION: Duration = Duration::from_secs(40);
@@ -96,11 +96,7 @@ impl Kind {
 
     /// Returns the session timeout for a run that is picked for this fault.
     pub fn session(self, rng: &mut Rng) -> Duration {
-        match self {
-            Self::CpuLimit => cpu_limit::SESSION,
-            _ if self.is_survivable() => LONG_SESSION,
-            _ => short_session(rng),
-        }
+        if self.is_survivable() { LONG_SESSION } else { short_session(rng) }
     }
 }
 
@@ -116,26 +112,20 @@ pub struct Fault {
 impl Fault {
     /// Makes the first fault of a kind, which hits a running job and lasts long enough to take full effect.
     pub fn first(kind: Kind, settings: &Settings) -> Self {
-        let duration = if kind == Kind::SlowDisk { settings.first_slow_disk } else { Self::longest(kind, settings) };
+        let is_slowdown = matches!(kind, Kind::SlowDisk | Kind::CpuLimit);
+        let duration = if is_slowdown { settings.first_slowdown } else { Self::longest(kind, settings) };
         Self { kind, duration, delay: None }
     }
 
     /// Makes a fault of random length. One in four comes at a random early moment of its run.
     pub fn random(kind: Kind, settings: &Settings, rng: &mut Rng) -> Self {
-        if kind == Kind::CpuLimit {
-            return Self::first(kind, settings);
-        }
         let duration = Duration::from_millis(rng.u64(300..Self::longest(kind, settings).as_millis() as u64));
-        let is_early = kind != Kind::TermDuringLeftovers && rng.u8(..4) == 0;
+        let is_early = !matches!(kind, Kind::TermDuringLeftovers | Kind::CpuLimit) && rng.u8(..4) == 0;
         Self { kind, duration, delay: is_early.then(|| Duration::from_millis(1 << rng.u8(..8))) }
     }
 
     fn longest(kind: Kind, settings: &Settings) -> Duration {
-        match kind {
-            Kind::CpuLimit => cpu_limit::SESSION,
-            // The other servers need time to give the victim up, and to go on without it.
-            _ if kind.hits_ensemble() => settings.sync_limit + Duration::from_millis(1500),
-            _ => LONG_SESSION / 8,
-        }
+        // The other servers need time to give the victim up, and to go on without it.
+        if kind.hits_ensemble() { settings.sync_limit + Duration::from_millis(1500) } else { LONG_SESSION / 8 }
     }
 }

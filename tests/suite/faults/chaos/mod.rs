@@ -20,11 +20,12 @@ use harness::{Config, Ensemble, Scene};
 
 use self::checks::Checks;
 use self::ensemble_faults::FaultWindows;
-use self::fault::Kind;
+use self::fault::{Kind, LONG_SESSION};
 use self::fault_plan::FaultPlan;
 use super::setting;
 
 const TICK: Duration = Duration::from_millis(200);
+const OVER_A_SESSION: Duration = LONG_SESSION.saturating_add(Duration::from_secs(5));
 
 /// These settings size a chaos run.
 struct Settings {
@@ -37,8 +38,8 @@ struct Settings {
     /// The servers' `syncLimit`. A server that is cut off goes on serving for this long, which must be longer
     /// than a short session. It also bounds how slow a disk can be before the ensemble falls apart.
     sync_limit: Duration,
-    /// The first slow disk lasts this long. Only one that outlasts a session tests the lease.
-    first_slow_disk: Duration,
+    /// The first slow disk and the first CPU limit last this long. Only one that outlasts a session tests the lease.
+    first_slowdown: Duration,
 }
 
 /// All threads of a chaos run share this state.
@@ -101,27 +102,28 @@ fn run_chaos(settings: &Settings) {
     world.checks.assert_enough_was_checked();
 }
 
-fn run_one_of_each(kinds: Vec<Kind>) {
-    run_chaos(&Settings {
+/// Returns the settings for a short run with one fault of each of these kinds.
+fn one_of_each(kinds: Vec<Kind>) -> Settings {
+    Settings {
         seed: 1,
         acquisitions: 400,
         faults: kinds.len() as u64,
         kinds,
         contenders: 16,
         sync_limit: Duration::from_secs(3),
-        first_slow_disk: Duration::from_secs(3),
-    });
+        first_slowdown: Duration::from_secs(3),
+    }
 }
 
 #[test]
 fn short() {
-    run_one_of_each(Kind::all().filter(|&kind| kind != Kind::CpuLimit).collect());
+    run_chaos(&one_of_each(Kind::all().filter(|&kind| kind != Kind::CpuLimit).collect()));
 }
 
 #[test]
 #[ignore = "needs root"]
 fn cpu_limit_as_root() {
-    run_one_of_each(vec![Kind::CpuLimit]);
+    run_chaos(&Settings { contenders: 1, first_slowdown: OVER_A_SESSION, ..one_of_each(vec![Kind::CpuLimit]) });
 }
 
 #[test]
@@ -141,6 +143,6 @@ fn long() {
         kinds: Kind::all().filter(|&kind| kind != Kind::CpuLimit || can_limit_cpu).collect(),
         contenders: 24,
         sync_limit: Duration::from_secs(6),
-        first_slow_disk: Duration::from_secs(45),
+        first_slowdown: OVER_A_SESSION,
     });
 }

@@ -12,9 +12,12 @@ pub use self::report::{Exposure, Report};
 use super::World;
 use super::checks::Job;
 use super::cpu_limit::LimitedLoad;
-use super::fault::{Fault, Kind};
+use super::fault::{Fault, Kind, LONG_SESSION};
 use super::workload::Workload;
 use crate::faults::probe::Probe;
+
+/// A run may have to wait for a long session to expire, or for a job under the CPU limit, before its turn comes.
+const STUCK_AFTER: Duration = LONG_SESSION.saturating_add(PATIENCE);
 
 /// These are the conditions under which a workload runs.
 pub struct Conditions {
@@ -103,7 +106,7 @@ impl<'a> Run<'a> {
     fn watch_until(&self, condition: impl Fn() -> bool) {
         let start = Instant::now();
         let outage = || self.world.windows.since(start).iter().map(|window| window.duration).sum();
-        self.watch_for(Duration::MAX, || condition() || start.elapsed() > PATIENCE + outage());
+        self.watch_for(Duration::MAX, || condition() || start.elapsed() > STUCK_AFTER + outage());
     }
 
     /// Shows the checks each job that starts or dies, until the condition holds or `limit` has passed.

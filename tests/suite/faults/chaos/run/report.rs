@@ -7,11 +7,8 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use crate::faults::chaos::ensemble_faults::Window;
-use crate::faults::chaos::fault::{Fault, Kind};
+use crate::faults::chaos::fault::{Fault, Kind, LONG_SESSION};
 use crate::faults::chaos::workload::Firing;
-
-/// On a busy machine, scheduling delays alone can cost a shorter session its lease.
-const SHORTEST_JUDGED_SESSION: Duration = Duration::from_secs(10);
 
 pub struct Report {
     pub options: String,
@@ -56,7 +53,8 @@ impl Report {
     pub fn exposure(&self) -> Exposure {
         let silences = self.own_faults.iter().filter(|fault| fault.kind == Kind::BriefSilence);
         let outages = silences.map(|fault| fault.duration).chain(self.windows.iter().map(|window| window.duration));
-        if self.session < SHORTEST_JUDGED_SESSION || self.met(|kind| !kind.is_survivable()) {
+        // On a busy machine, scheduling delays alone can cost a short session its lease.
+        if self.session < LONG_SESSION || self.met(|kind| !kind.is_survivable()) {
             Exposure::PickedToStop
         } else if self.own_faults.is_empty() && self.windows.is_empty() {
             Exposure::NoFault
