@@ -3,137 +3,167 @@
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::poll::PollTimeout;
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::wait::waitpid;
 use nix::unistd::{self, Pid};
 
 use super::enclosing::EnclosingJob;
-use super::message::{Channel, Ending, Environment, Order, Report, Stop, channel};
-use super::signals::{Signals, await_readable};
+use super::message::{Channel, Ending, Environment, FromGuard, Stop, ToGuard, channel};
+use super::signals::{STOP_SIGNALS, Signals, await_readable};
+use super::strangers::Strangers;
 use super::{Command, Limits, guard, tree};
+use crate::clock::Moment;
 use crate::exit::Status;
 use crate::lease::Cutoff;
 use crate::sys::process::{Reaped, reap};
-use crate::sys::{self, proc};
+use crate::sys::{self, priority, proc};
 
 /// Proof that the job has ended, as `Ending` means it, or never started. Release takes one.
 pub struct Gone(());
 
 pub struct Job {
     signals: Signals,
-    channel: Channel<Order, Report>,
-    /// None once reaped.
+    channel: Channel<ToGuard, FromGuard>,
+    /// The guard's process, until it is reaped.
     guard: Option<Pid>,
-    /// Children that the caller left us, such as the logger in `2> >(logger)`.
-    not_ours: Vec<Pid>,
+    strangers: Option<Strangers>,
     enclosing: Vec<EnclosingJob>,
     /// What the guard was last told; None until the start.
     cutoff: Option<Cutoff>,
+    is_awaiting_leftovers: bool,
+    /// The signal that told zklock to stop while it waited for leftovers.
+    cut_short_by: Option<i32>,
     ending: Option<Ending>,
 }
 
 impl Job {
     /// Forks the guard, so no thread may exist yet. If zklock dies, the guard kills the job and then
-    /// calls `clean_up` with what was last bequeathed.
+    /// calls `clean_up` with what `set_cleanup` was last given.
     pub fn prepare(command: &Command, limits: Limits, clean_up: impl FnOnce(&str)) -> Result<Self> {
-        let not_ours = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
+        let children = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
+        ensure!(
+            proc::children_share_pid_namespace(),
+            "cannot follow a job into another pid namespace; give unshare --fork --mount-proc"
+        );
+        let strangers = Strangers::among(children);
         let enclosing = EnclosingJob::all();
-        let signals = Signals::for_wrapper()?;
-        set_child_subreaper(true)?;
+        let signals = Signals::for_wrapper().context("cannot receive signals")?;
+        set_child_subreaper(true).context("cannot become a subreaper")?;
         let (callers_mask, outer_jobs) = (signals.callers_mask, &enclosing);
-        let (ours, mut theirs) = channel()?;
+        let (ours, mut theirs) = channel().context("cannot start the guard")?;
         let be_guard = move || match guard::run(&mut theirs, command, limits, callers_mask) {
-            Ok(bequest) => {
+            Ok(cleanup) => {
                 close_standard_streams();
                 outer_jobs.iter().for_each(EnclosingJob::leave);
-                bequest.as_deref().map(clean_up);
+                cleanup.as_deref().map(clean_up);
                 Status::Success as i32
             }
             Err(error) => {
-                theirs.send(&Report::Failed(format!("cannot guard the job: {error}")));
+                theirs.send(&FromGuard::Failed(format!("cannot guard the job: {error}")));
                 Status::System as i32
             }
         };
         let (guard, channel) = sys::process::fork(ours, be_guard).context("cannot start the guard")?;
-        Ok(Self { signals, channel, guard: Some(guard), not_ours, enclosing, cutoff: None, ending: None })
+        // After the fork, so that the job does not inherit it, and before any thread, so that they all do.
+        priority::raise();
+        Ok(Self {
+            signals,
+            channel,
+            guard: Some(guard),
+            strangers,
+            enclosing,
+            cutoff: None,
+            is_awaiting_leftovers: false,
+            cut_short_by: None,
+            ending: None,
+        })
     }
 
-    /// These become readable when `poll`, or `fatal_signal` before the start, has work to do.
+    /// Returns descriptors that become readable when `poll` or `fatal_signal` has work to do.
     pub fn events(&self) -> [BorrowedFd<'_>; 2] {
-        [self.signals.as_fd(), self.channel.as_fd()]
+        // A dead guard's channel is readable for ever, and is no news once the job has ended.
+        let signals = self.signals.descriptor.as_fd();
+        [signals, if self.ending.is_some() { signals } else { self.channel.socket.as_fd() }]
     }
 
-    pub fn bequeath(&self, bequest: String) {
-        self.channel.send(&Order::Bequeath(bequest));
+    pub fn set_cleanup(&self, cleanup: String) {
+        self.channel.send(&ToGuard::SetCleanup(cleanup));
     }
 
-    /// The identities of the zklock processes whose jobs we descend from, innermost first.
+    /// Returns the identities of the zklock processes whose jobs we descend from, innermost first.
     pub fn enclosing_wrappers(&self) -> Vec<String> {
         self.enclosing.iter().map(|outer| outer.wrapper_identity.clone()).collect()
     }
 
-    /// Makes that wrapper's job last as long as ours. False if it has already ended.
+    /// Makes that wrapper's job last as long as ours. Returns false if it has already ended.
     pub fn keep_enclosing_alive(&self, wrapper: &str) -> bool {
         self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && outer.join())
     }
 
-    /// Before the start: a signal that zklock should die of.
+    /// Returns a signal that zklock should die of. This is for before the job starts, and after it has ended.
     pub fn fatal_signal(&mut self) -> Result<Option<i32>> {
         while let Some(received) = self.signals.next() {
             if self.signals.is_fatal(received.signal) {
                 return Ok(Some(received.signal));
             }
-            self.wake_guard();
+            self.tend_children();
         }
         match self.channel.receive() {
+            _ if self.ending.is_some() => Ok(None),
             None if !self.channel.is_closed => Ok(None),
-            Some(Report::Failed(why)) => Err(Status::System.because(why)),
+            Some(FromGuard::Failed(why)) => Err(Status::System.because(why)),
             _ => Err(Status::Lost.because("the guard was killed; the job did not run")),
         }
     }
 
     pub fn start(&mut self, environment: Environment, cutoff: Cutoff) {
         self.cutoff = Some(cutoff);
-        self.channel.send(&Order::Start(environment, cutoff));
+        self.channel.send(&ToGuard::Start(environment, cutoff));
     }
 
     pub fn extend(&mut self, cutoff: Cutoff) {
         if self.cutoff.replace(cutoff) != Some(cutoff) {
-            self.channel.send(&Order::Extend(cutoff));
+            self.channel.send(&ToGuard::Extend(cutoff));
         }
     }
 
     pub fn stop(&self, why: Stop) {
-        self.channel.send(&Order::Stop(why));
+        self.channel.send(&ToGuard::Stop(why));
     }
 
     /// Forwards signals and reads the guard's reports, without waiting.
     pub fn poll(&mut self) -> Option<Ending> {
-        while let Some(received) = self.signals.next() {
-            match received.signal {
-                libc::SIGCHLD => self.wake_guard(),
-                _ => self.channel.send(&Order::Signal(received)),
-            }
-        }
         while let Some(report) = self.channel.receive() {
             match report {
-                Report::WaitingFor(names) => warn!("keeping the lock for what the job left running: {names}"),
-                Report::CannotKill(names) => warn_unkillable(&names),
-                Report::Ended(ending) => self.ending = Some(ending),
-                Report::Failed(why) => {
+                FromGuard::Warning(warning) => warn!("{warning}"),
+                FromGuard::AwaitingLeftovers => self.is_awaiting_leftovers = true,
+                FromGuard::Ended(ending) => self.ending = Some(ending),
+                FromGuard::Failed(why) => {
                     self.kill_descendants();
                     warn!("{why}");
                     self.ending = Some(Ending::Stopped(Stop::GuardFailed));
                 }
             }
         }
+        // A signal to the whole process group can end the leftovers before the guard hears of it. By the time
+        // the guard reports their end we have that signal too, so signals are read after reports.
+        while let Some(received) = self.signals.next() {
+            if received.signal == libc::SIGCHLD {
+                self.tend_children();
+                continue;
+            } else if self.is_awaiting_leftovers && STOP_SIGNALS.contains(&received.signal) {
+                self.cut_short_by.get_or_insert(received.signal);
+            }
+            self.channel.send(&ToGuard::Signal(received));
+        }
+        self.update_strangers();
         if self.channel.is_closed && self.ending.is_none() {
             self.kill_descendants();
             self.ending = Some(Ending::Stopped(Stop::GuardDied));
         }
-        self.ending
+        self.ending.map(|ending| self.cut_short_by.map_or(ending, |signal| ending.cut_short_by(signal)))
     }
 
     /// Kills the job if it still runs, and waits for its end.
@@ -159,38 +189,37 @@ impl Job {
         self.signal_guard(libc::SIGKILL);
     }
 
-    /// SIGCHLD may mean that someone stopped the guard.
-    fn wake_guard(&self) {
+    /// Answers a SIGCHLD, which may mean that someone stopped the guard, or that a stranger has ended.
+    fn tend_children(&mut self) {
         self.signal_guard(libc::SIGCONT);
+        self.update_strangers();
+    }
+
+    fn update_strangers(&mut self) {
+        self.strangers.iter_mut().for_each(|strangers| strangers.update(self.guard));
     }
 
     fn signal_guard(&self, signal: i32) {
-        if let Some(guard) = self.guard {
-            let _ = sys::signal::send(guard, signal);
-        }
+        self.guard.map(|guard| sys::signal::send(guard, signal));
     }
 
-    /// Does the guard's work in its place. Its orphans are ours, since we are a subreaper too.
+    /// Kills the guard, and then the job in its place. Its orphans are ours, since we are a subreaper too.
     fn kill_descendants(&mut self) {
         self.signal_guard(libc::SIGKILL);
         self.guard.take().map(|guard| waitpid(guard, None));
-        let mut warned = false;
+        let (mut killer, now) = (tree::Killer::default(), Moment::now());
+        let last_call = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
         loop {
+            self.update_strangers();
             let mut children = proc::children(Pid::this());
-            children.retain(|child| !self.not_ours.contains(child));
+            children.retain(|&child| !self.strangers.as_ref().is_some_and(|strangers| strangers.contains(child)));
             if children.is_empty() {
                 return;
             }
-            // Reaping a process can leave us its children, so look again before concluding anything.
-            let all = children.len();
-            children.retain(|&child| matches!(reap(Some(child)), Reaped::NoneYet));
-            let reaped_none = children.len() == all;
-            let unkillable = tree::send_to_all(children, &[tree::Signal::KILL]);
-            if !unkillable.is_empty() && !std::mem::replace(&mut warned, true) {
-                warn_unkillable(&tree::names(unkillable));
-            }
-            if reaped_none {
-                await_readable(&[self.signals.as_fd()], 100u8);
+            // Reaping a process can leave us its children, so list them again before concluding anything.
+            if children.iter().filter(|&&child| !matches!(reap(Some(child)), Reaped::NoneYet)).count() == 0 {
+                let pause = killer.signal(children, now, last_call, |warning| warn!("{warning}")) - Moment::now();
+                await_readable(&[self.signals.descriptor.as_fd()], pause.as_millis() as u16);
                 while self.signals.next().is_some() {}
             }
         }
@@ -201,19 +230,16 @@ impl Drop for Job {
     fn drop(&mut self) {
         let gone = self.ensure_gone();
         self.dismiss(&gone);
-        if self.cutoff.is_none() {
-            // The command's process still stands at its gate.
+        if self.cutoff.is_none() && self.strangers.is_none() {
+            // This reaps the command's process, which still stands at its gate. It also ends by itself, and
+            // where it could be taken for a stranger it is left to do so.
             self.kill_descendants();
         }
         self.guard.map(|guard| waitpid(guard, None));
     }
 }
 
-fn warn_unkillable(names: &str) {
-    warn!("not permitted to kill {names}; keeping the lock while the session lasts");
-}
-
-/// Whoever reads zklock's output should not wait for a guard's cleaning up.
+/// Closes stdin, stdout and stderr, so that a reader of zklock's output does not wait for the guard's cleanup.
 fn close_standard_streams() {
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         let _ = (unistd::dup2_stdin(&null), unistd::dup2_stdout(&null), unistd::dup2_stderr(&null));
