@@ -123,7 +123,12 @@ fn short() {
 #[test]
 #[ignore = "needs root"]
 fn cpu_limit_as_root() {
-    run_chaos(&Settings { contenders: 1, first_slowdown: OVER_A_SESSION, ..one_of_each(vec![Kind::CpuLimit]) });
+    run_chaos(&Settings {
+        acquisitions: 100,
+        contenders: 1,
+        first_slowdown: OVER_A_SESSION,
+        ..one_of_each(vec![Kind::CpuLimit])
+    });
 }
 
 #[test]
