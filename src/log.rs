@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt::Arguments;
-use std::io::{Stderr, Write};
+use std::io::{IsTerminal, Stderr, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -42,6 +42,11 @@ pub fn never_be_verbose() {
 
 pub fn verbose_ms() -> Option<f64> {
     VERBOSE_SINCE.get()?.map(|since| since.elapsed().as_secs_f64() * 1e3)
+}
+
+/// Whether someone reads why a run waits, is busy or skips: on a terminal, in CI, or with `-v`.
+pub fn explains() -> bool {
+    verbose_ms().is_some() || std::io::stderr().is_terminal() || std::env::var_os("CI").is_some_and(|ci| !ci.is_empty())
 }
 
 pub fn line(message: Arguments) {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod errors;
+mod reserve;
 mod run;
 mod values;
 
@@ -11,6 +12,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::connection::ConnectionOptions;
+pub(crate) use self::reserve::{Acquire, Queueing, parse_owner};
 pub(crate) use self::run::Run;
 use self::values::parse_lock_path;
 use crate::clock::parse_duration;
@@ -20,6 +22,7 @@ use crate::zk::path;
 /// flock for clusters: run a command under a ZooKeeper lock
 #[derive(Parser)]
 #[command(name = "zklock", version, max_term_width = 100, disable_help_subcommand = true)]
+#[command(help_template = "{about}\n{usage-heading} {usage}\n\nCommands:\n{subcommands}\n\nOptions:\n{options}")]
 pub struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -33,6 +36,29 @@ pub(crate) enum Command {
     /// Run a command while holding a lock
     #[command(after_help = "More options: zklock run --help", after_long_help = "")]
     Run(Run),
+    /// Reserve a lock for a name and a time, with no process to hold it
+    Acquire(Acquire),
+    /// End a reservation
+    Release {
+        /// The lock
+        #[arg(value_parser = parse_lock_path)]
+        path: String,
+        /// Whose reservation it is [default: ZKLOCK_OWNER]
+        #[arg(long, value_name = "NAME", value_parser = parse_owner)]
+        owner: Option<String>,
+    },
+    /// Exit 0 if a lock is free, and 1 if it is held
+    Status {
+        /// The lock
+        #[arg(value_parser = parse_lock_path)]
+        path: String,
+        /// Print the holders as one JSON array
+        #[arg(long)]
+        json: bool,
+        /// Wait at most this long for it to be free
+        #[arg(short, long, alias = "timeout", value_name = "DUR", value_parser = parse_duration, allow_negative_numbers = true)]
+        wait: Option<Duration>,
+    },
     /// Show who holds and who waits
     List {
         /// Show the locks at or below this path

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint, value_parser};
 
-use super::values::{parse_lock_path, parse_note};
+use super::reserve::{Queueing, parse_owner};
+use super::values::parse_lock_path;
 use crate::clock::parse_duration;
 use crate::job::Leftovers;
-use crate::lock::Layout;
 use crate::schedule::{Once, Period, parse_key};
 
 #[derive(Args)]
@@ -18,31 +18,8 @@ pub(crate) struct Run {
     /// The lock; repeat it to take several
     #[arg(short, long, required = true, value_parser = parse_lock_path)]
     pub path: Vec<String>,
-    /// Do not wait
-    #[arg(short, long, aliases = ["nb", "nonblocking"])]
-    pub nonblock: bool,
-    /// Wait at most this long
-    #[arg(short, long, alias = "timeout", value_name = "DUR", value_parser = parse_duration, allow_negative_numbers = true)]
-    pub wait: Option<Duration>,
-    /// The status when the lock is busy
-    #[arg(
-        short = 'E',
-        long,
-        value_name = "N",
-        default_value_t = 1,
-        hide_short_help = true,
-        allow_negative_numbers = true
-    )]
-    pub conflict_exit_code: u8,
-    /// Hold the lock alone; this is the default
-    #[arg(short = 'x', long, group = "mode", hide_short_help = true)]
-    pub exclusive: bool,
-    /// Share the lock with other --shared runs
-    #[arg(short, long, group = "mode")]
-    pub shared: bool,
-    /// Be one of at most N holders
-    #[arg(long, value_name = "N", group = "mode", value_parser = value_parser!(u32).range(1..=1000), allow_negative_numbers = true)]
-    pub limit: Option<u32>,
+    #[command(flatten)]
+    pub queueing: Queueing,
     /// Run this with $SHELL -c
     #[arg(short, long, value_name = "STRING", conflicts_with = "words")]
     pub command: Option<OsString>,
@@ -56,12 +33,9 @@ pub(crate) struct Run {
     /// What to do with processes left when the command ends by itself
     #[arg(long, value_name = "HOW", default_value = "wait", hide_short_help = true)]
     pub leftovers: Leftovers,
-    /// Text for zklock list to show
-    #[arg(long, value_name = "TEXT", value_parser = parse_note, hide_short_help = true)]
-    pub note: Option<String>,
-    /// The names of the nodes, to share a lock with other code
-    #[arg(long, value_name = "NAME", default_value = "universal", hide_short_help = true)]
-    pub layout: Layout,
+    /// Run inside this owner's reservation [default: ZKLOCK_OWNER, if it has one]
+    #[arg(long, value_name = "NAME", value_parser = parse_owner, hide_short_help = true)]
+    pub owner: Option<String>,
     /// Run on one host each minute, hour, day, week, month or DUR
     #[arg(long, value_name = "PERIOD", conflicts_with = "once")]
     pub once_per: Option<Period>,

@@ -10,7 +10,7 @@ use crate::cli::ConnectionOptions;
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::inspect::{self, Contender};
-use crate::lock::{Owner, revoke};
+use crate::lock::{Owner, reservation, revoke};
 use crate::report::{self, waiting::WaitingLine};
 use crate::text::printable;
 use crate::zk::Policy;
@@ -29,7 +29,8 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
             return Err(Status::Failure
                 .because(format!("cannot break {path} in the single layout: {why}; stop {}", names(&holders))));
         }
-        let (askable, mut remaining): (Vec<_>, Vec<_>) = holders.into_iter().partition(revoke::can_be_asked);
+        let (reservations, holders): (Vec<_>, Vec<_>) = holders.into_iter().partition(|holder| holder.is_reservation);
+        let (mut askable, mut remaining): (Vec<_>, Vec<_>) = holders.into_iter().partition(revoke::can_be_asked);
         if !remaining.is_empty() && !force {
             let message = format!(
                 "{path} is held by {}, which is not zklock and cannot be asked; {FORCE_AND_ITS_RISK}",
@@ -38,6 +39,11 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
             return Err(Status::Failure.because(message));
         }
 
+        for holder in &reservations {
+            connection.retry(|zk| reservation::end(zk, holder))?;
+            say(format!("ended {} of {path}", holder.describe()))?;
+            askable.extend(connection.retry(|zk| reservation::runs_inside(zk, holder))?);
+        }
         let silent = ask(connection, &askable)?;
         if !silent.is_empty() && !force {
             let message = format!("{} does not answer, and still holds {path}; {FORCE_AND_ITS_RISK}", names(&silent));

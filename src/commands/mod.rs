@@ -8,7 +8,10 @@ mod forget;
 mod history;
 mod list;
 mod metrics;
+mod owner;
+mod release;
 mod run;
+mod status;
 mod user;
 
 use anyhow::Result;
@@ -21,6 +24,9 @@ pub fn dispatch(Cli { command, connection }: Cli) -> Result<Exit> {
     let connection = &connection;
     match command {
         Command::Run(arguments) => run::run(connection, &arguments),
+        Command::Acquire(arguments) => run::acquire(connection, &arguments),
+        Command::Release { path, owner } => release::release(connection, &path, owner.as_deref()),
+        Command::Status { path, json, wait } => status::status(connection, &path, json, wait),
         Command::List { path, json } => list::list(connection, &path, json),
         Command::Break { path, force } => break_lock::break_lock(connection, &path, force),
         Command::History { path, json } => history::history(connection, &path, json),

@@ -2,9 +2,9 @@
 
 use std::sync::Once;
 
-use super::inspect;
+use super::inspect::Contender;
 use super::layout::Layout;
-use super::owner::Owner;
+use crate::clock::Moment;
 use crate::zk::{self, Client};
 
 /// A lock that others are ahead for. Whoever is in the way is watched.
@@ -12,14 +12,18 @@ use crate::zk::{self, Client};
 pub struct Blocked {
     pub path: String,
     pub ahead: usize,
-    pub(super) first_node: String,
+    pub first_node: String,
+    /// Whether a reservation is ahead, or a run that waits to make one.
+    pub is_reserved: bool,
+    /// When to look again though no watch has fired, as a reservation will have expired.
+    pub check_at: Moment,
 }
 
 impl Blocked {
     /// Reads who is first in the queue; None if they have just gone.
-    pub fn holder(&self, zk: &mut Client) -> zk::Result<Option<Owner>> {
+    pub fn holder(&self, zk: &mut Client) -> zk::Result<Option<Box<Contender>>> {
         let node = zk.wait(zk.data(&self.first_node))?;
-        Ok(node.map(|node| inspect::identify(&self.first_node, &node.data).1))
+        Ok(node.map(|node| Contender::unnumbered(&self.path, self.first_node.clone(), &node).into()))
     }
 }
 

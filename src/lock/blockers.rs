@@ -6,6 +6,7 @@ use super::blocked::{self, Blocked};
 use super::entry::{self, Entry};
 use super::layout::LockSpec;
 use super::queue::{self, Mode};
+use super::reservation;
 use crate::zk::{self, Client, Error, Listing, path};
 
 /// The default `jute.maxbuffer`, past which Java clients cannot read a listing.
@@ -22,6 +23,8 @@ pub struct Blockers {
 struct Cached {
     lock: LockSpec,
     names: Vec<String>,
+    /// The reservations ahead that are watched too.
+    reservations: Vec<String>,
     /// The connection on which they are watched.
     connection_epoch: u64,
     blocked: Blocked,
@@ -66,9 +69,19 @@ impl Blockers {
             if nearest.layout != lock.layout {
                 blocked::warn_of_layout(&lock.path, nearest.layout);
             }
+            let Some((reservations, check_at)) = reservation::watch_ahead(zk, lock.dir(), ahead)? else {
+                return Ok(Verdict::ListAgain);
+            };
             let first_node = path::join(lock.dir(), ahead[0].name);
-            let blocked = Blocked { path: lock.path.clone(), ahead: ahead.len(), first_node };
-            self.cached = Some(Cached { lock: (*lock).clone(), names, connection_epoch, blocked: blocked.clone() });
+            let blocked = Blocked {
+                path: lock.path.clone(),
+                ahead: ahead.len(),
+                first_node,
+                is_reserved: !reservations.is_empty(),
+                check_at,
+            };
+            self.cached =
+                Some(Cached { lock: (*lock).clone(), names, reservations, connection_epoch, blocked: blocked.clone() });
             return Ok(Verdict::Blocked(blocked));
         }
         Ok(Verdict::Clear)
@@ -77,6 +90,9 @@ impl Blockers {
     /// Sees whether the cached blockers still keep us waiting. A release or a reconnection wakes many
     /// waiters, whose listings of a long queue would swamp the server.
     pub fn recheck(&mut self, zk: &mut Client) -> zk::Result<Option<Blocked>> {
+        self.cached.take_if(|cached| {
+            cached.blocked.check_at.has_passed() || !cached.reservations.iter().all(|node| zk.is_watching(node))
+        });
         let Some(cached) = &mut self.cached else { return Ok(None) };
         let (connection_epoch, lock) = (zk.connection_epoch(), &cached.lock);
         let mut there: Vec<_> = cached.names.iter().filter_map(|name| Entry::parse(name)).collect();

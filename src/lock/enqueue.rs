@@ -16,10 +16,11 @@ const MAX_SEQUENCE: i64 = i32::MAX as i64 - 10_000;
 
 /// Creates our nodes. If another node keeps us from that, watches it and returns `Blocked`.
 pub fn enqueue(zk: &mut Client, request: &LockRequest) -> zk::Result<Result<Queued, Blocked>> {
+    zk.retry(|zk| request.inside.iter().try_for_each(|inside| inside.enter(zk, &request.owner)))?;
     let (mut is_repeat, mut last_denial) = (false, None);
     let joined = zk.retry(|zk| {
         if std::mem::replace(&mut is_repeat, true)
-            && let Some(queued) = find_own_nodes(zk, &request.locks)?
+            && let Some(queued) = find_own_nodes(zk, request)?
         {
             return Ok(Ok(queued));
         }
@@ -43,8 +44,8 @@ pub fn enqueue(zk: &mut Client, request: &LockRequest) -> zk::Result<Result<Queu
 }
 
 /// Creates the nodes and their missing parents, in one round trip if none is missing and two otherwise.
-fn create_nodes(zk: &mut Client, LockRequest { locks, owner, .. }: &LockRequest) -> zk::Result<Queued> {
-    let (id, data, mut creates) = (zk.id(), owner.to_bytes(), vec![]);
+fn create_nodes(zk: &mut Client, request: &LockRequest) -> zk::Result<Queued> {
+    let (id, locks, data, mut creates) = (zk.id(), &request.locks, request.owner.to_bytes(), vec![]);
     for lock in locks {
         let kind = if lock.layout.has_queue() { Kind::EphemeralSequential } else { Kind::Ephemeral };
         let create = |path| Op::Create { path, data: data.clone(), kind, access: Access::ReadOnly };
@@ -60,7 +61,7 @@ fn create_nodes(zk: &mut Client, LockRequest { locks, owner, .. }: &LockRequest)
             Ok(written) => {
                 let mut created = written.created.into_iter().skip(parents.len());
                 let nodes = locks.iter().map(|lock| created.by_ref().take(lock.nodes(id).len()).collect()).collect();
-                return Ok(Queued::new(locks, nodes, Some(listings)));
+                return Ok(Queued::new(request, nodes, Some(listings)));
             }
             Err(Error::NoNode(_)) => {}
             Err(Error::Exists(node)) if parents.iter().any(|op| op.path() == node) => {}
@@ -71,11 +72,11 @@ fn create_nodes(zk: &mut Client, LockRequest { locks, owner, .. }: &LockRequest)
 }
 
 /// Finds out whether a create whose reply was lost has happened.
-fn find_own_nodes(zk: &mut Client, locks: &[LockSpec]) -> zk::Result<Option<Queued>> {
-    let id = zk.id();
+fn find_own_nodes(zk: &mut Client, request: &LockRequest) -> zk::Result<Option<Queued>> {
+    let (id, locks) = (zk.id(), &request.locks);
     let nodes = locks.iter().map(|lock| inspect::nodes_of(zk, lock, id)).collect::<zk::Result<Vec<_>>>()?;
     match nodes.iter().filter(|nodes| nodes.is_empty()).count() {
-        0 => Ok(Some(Queued::new(locks, nodes, None))),
+        0 => Ok(Some(Queued::new(request, nodes, None))),
         missing if missing == locks.len() => Ok(None),
         _ => Err(Error::Evicted),
     }

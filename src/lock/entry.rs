@@ -1,8 +1,8 @@
 //! Reading the names of a directory's children: ours in each layout, and those of other libraries.
 
-use super::layout::{Layout, LockSpec, SIBLING_MARK};
+use super::layout::{self, Layout, LockSpec, RESERVATION_PREFIX, SHARED_CODE, SIBLING_MARK};
 use super::queue::Mode;
-use crate::zk::{Stat, path};
+use crate::zk::{SessionId, Stat, path};
 
 /// The code that made a contender's node.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +30,10 @@ pub(super) struct Entry<'a> {
     pub mode: Mode,
     pub layout: Layout,
     pub library: Option<Library>,
+    /// For a reservation, or a run that waits to make one, the session that queued it.
+    pub reserver: Option<SessionId>,
+    /// For a zklock's node, the sequence number of the first of its three.
+    pub first_number: Option<i64>,
     /// The name up to its library's mark.
     stem: &'a str,
 }
@@ -53,10 +57,14 @@ impl<'a> Entry<'a> {
         let recipe = || (prefix.starts_with("x-") && prefix.ends_with('-')).then_some((prefix, Universal, Exclusive));
         let (stem, layout, mut mode) = marked.or_else(recipe)?;
 
-        let mut entry = Self { name, sequence, mode, layout, library: None, stem };
+        let mut entry = Self { name, sequence, mode, layout, library: None, reserver: None, first_number: None, stem };
         if layout == Universal {
             entry.stem = stem.strip_suffix('-').unwrap_or(stem);
-            if let Some(marked_mode) = own_mode(entry.stem) {
+            let reserved = parse_reservation(entry.stem);
+            if let Some(marked_mode) = reserved.map(|(mode, _)| mode).or_else(|| own_mode(entry.stem)) {
+                let position = layout::marks(marked_mode).iter().position(|mark| prefix.ends_with(mark));
+                entry.first_number = position.map(|position| sequence - position as i64);
+                entry.reserver = reserved.map(|(_, session)| session);
                 (entry.library, mode) = (Some(Library::Zklock), marked_mode);
             } else if stem.starts_with("_c_") && stem.len() == 40 {
                 entry.library = Some(Library::Curator);
@@ -79,15 +87,34 @@ impl<'a> Entry<'a> {
         before_mark.is_some_and(|before| before.ends_with(char::is_alphabetic))
     }
 
-    /// Whether the node is what its name says. A persistent one is a parent or plain data, unless it is kazoo's.
+    /// Whether the node is what its name says. A persistent one is a parent or plain data, unless it is kazoo's or a reservation.
     pub fn is_contender(&self, stat: &Stat) -> bool {
-        stat.ephemeral_owner != 0 || self.library == Some(Library::Kazoo)
+        stat.ephemeral_owner != 0 || self.library == Some(Library::Kazoo) || self.reserver.is_some()
     }
 
-    /// Whether both are nodes of one zklock.
+    /// Whether both stand for one place in the queue: nodes of one zklock, or of a reservation and a run inside it.
     pub fn is_twin(&self, other: &Entry) -> bool {
-        self.library == Some(Library::Zklock) && self.stem == other.stem
+        let has_same_numbers = self.first_number.is_some() && self.first_number == other.first_number;
+        self.library == Some(Library::Zklock) && (self.stem == other.stem || has_same_numbers)
     }
+
+    /// The paths of all the nodes of the reservation that this is one of.
+    pub fn reservation_nodes(&self, lock: &str) -> Vec<String> {
+        let numbered = layout::marks(self.mode).into_iter().zip(self.first_number.unwrap_or_default()..);
+        numbered.map(|(mark, number)| format!("{lock}/{}{mark}{number:010}", self.stem)).collect()
+    }
+}
+
+/// Reads the mode and the session in the start of a reservation's name.
+fn parse_reservation(stem: &str) -> Option<(Mode, SessionId)> {
+    let (code, session) =
+        stem.strip_prefix(RESERVATION_PREFIX).filter(|rest| rest.len() == 19 && is_hex(rest))?.split_at(3);
+    let mode = match u32::from_str_radix(code, 16).ok()? {
+        0 => Mode::Exclusive,
+        SHARED_CODE => Mode::Shared,
+        limit => Mode::Limited(limit),
+    };
+    Some((mode, SessionId(u64::from_str_radix(session, 16).ok()? as i64)))
 }
 
 /// Reads the mode in `z<session>`, `z<session>s` or `z<session>n<limit>`.
@@ -107,9 +134,10 @@ fn is_hex(text: &str) -> bool {
 }
 
 /// Sorts entries by arrival, with a zklock's three nodes as one entry that lasts while any of them does.
+/// A reservation stands for the runs inside it.
 pub(super) fn in_order(mut entries: Vec<Entry>) -> Vec<Entry> {
     // Curator gives a writer's own read lock the writer's number.
-    entries.sort_unstable_by_key(|entry| (entry.sequence, entry.mode));
+    entries.sort_unstable_by_key(|entry| (entry.sequence, entry.mode, entry.reserver.is_none()));
     entries.dedup_by(|later, earlier| later.is_twin(earlier));
     entries
 }
@@ -128,7 +156,6 @@ mod tests {
 
     use super::*;
     use crate::lock::layout::Marker;
-    use crate::zk::SessionId;
 
     proptest! {
         #![proptest_config(crate::seeded())]
@@ -143,6 +170,23 @@ mod tests {
                 names.reverse();
                 let queue: Vec<_> = queue_of(&lock, &names).iter().map(|entry| (entry.sequence, entry.mode)).collect();
                 prop_assert_eq!(queue, [(first, mode)]);
+            }
+        }
+
+        #[test]
+        fn a_reservation_and_its_runs_are_one_entry(sessions: [i64; 3], limit in 1..=1000u32, first in 0..2_000_000_000i64) {
+            for mode in [Mode::Exclusive, Mode::Shared, Mode::Limited(limit)] {
+                let lock = LockSpec::new("/a", Layout::Universal, mode).unwrap();
+                let numbered = |lock: &LockSpec, session: i64| -> Vec<String> {
+                    let nodes = lock.nodes(SessionId(session | 1 << 32)).into_iter().zip(first..);
+                    nodes.map(|(node, n)| format!("{node}{n:010}")).collect()
+                };
+                let reserved = numbered(&LockSpec { reserves: true, ..lock.clone() }, sessions[0]);
+                let nodes = [numbered(&lock, sessions[1]), reserved.clone(), numbered(&lock, sessions[2])].concat();
+                let names: Vec<_> = nodes.iter().map(|node| path::name(node).to_owned()).collect();
+                let [entry] = &queue_of(&lock, &names)[..] else { panic!("{names:?}") };
+                prop_assert_eq!((entry.mode, entry.reserver), (mode, Some(SessionId(sessions[0] | 1 << 32))));
+                prop_assert_eq!(entry.reservation_nodes("/a"), reserved);
             }
         }
 

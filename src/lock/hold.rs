@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::inside::{self, Inside};
 use super::layout::{LockSpec, Marker};
 use super::owner::Owner;
 use crate::clock::Moment;
@@ -14,9 +15,11 @@ const WATCH_DELAY: Duration = Duration::from_millis(50);
 
 pub enum Loss {
     /// With who asked.
-    Broken(Owner),
+    Broken(Box<Owner>),
     /// With the node.
     Deleted(String),
+    /// The reservation of this owner, which the run is inside, has ended.
+    Unreserved(String),
     Session(Error),
 }
 
@@ -25,6 +28,7 @@ impl fmt::Display for Loss {
         match self {
             Self::Broken(asker) => write!(f, "the lock was broken by {}", asker.describe()),
             Self::Deleted(node) => write!(f, "the lock was lost, as {node} was deleted"),
+            Self::Unreserved(owner) => write!(f, "reservation '{owner}' has expired, or was released or broken"),
             Self::Session(error) => write!(f, "the lock was lost, as {error}"),
         }
     }
@@ -34,20 +38,31 @@ pub struct Hold {
     /// Higher for each later exclusive holder.
     pub token: i64,
     locks: Vec<LockSpec>,
-    nodes: Vec<String>,
-    /// When to set the watches; never while they are set.
+    pub nodes: Vec<String>,
+    inside: Vec<Inside>,
+    earliest_watch: Moment,
+    /// When to set the watches again.
     watch_at: Moment,
     /// Whether the nodes' age would overstate the hold's.
     needs_marker: bool,
 }
 
 impl Hold {
-    pub(super) fn new(locks: &[LockSpec], nodes: Vec<String>, token: i64, waited: Duration) -> Self {
+    pub(super) fn new(
+        locks: &[LockSpec],
+        nodes: Vec<String>,
+        inside: Vec<Inside>,
+        token: i64,
+        waited: Duration,
+    ) -> Self {
+        let earliest_watch = Moment::now() + WATCH_DELAY;
         Self {
             token,
             locks: locks.into(),
             nodes,
-            watch_at: Moment::now() + WATCH_DELAY,
+            inside,
+            earliest_watch,
+            watch_at: earliest_watch,
             needs_marker: waited.as_secs() > 0,
         }
     }
@@ -64,8 +79,8 @@ impl Hold {
     }
 
     fn idle(&mut self, zk: &mut Client) -> zk::Result<Option<Loss>> {
-        if zk.idle(self.watch_at)? && self.watch_at == Moment::NEVER {
-            self.watch_at = Moment::now();
+        if zk.idle(self.watch_at)? {
+            self.watch_at = self.earliest_watch;
         }
         Ok(None)
     }
@@ -78,14 +93,17 @@ impl Hold {
             return Ok(Some(Loss::Deleted(self.nodes[gone].clone())));
         }
         let request = watch_for_break(zk, &self.locks)?;
-        self.watch_at = Moment::NEVER;
+        let end = inside::watch_all(zk, &mut self.inside)?;
+        // The job is told once, and then has its grace.
+        self.inside.retain(|_| end.is_none());
+        self.watch_at = inside::first_end(&self.inside);
         if std::mem::take(&mut self.needs_marker) {
             // Only `list` and `metrics` depend on this, so nothing waits for it.
             for lock in self.locks.iter().filter(|lock| lock.layout.is_own()) {
                 zk.write(vec![Op::ephemeral(Marker::Held.path(lock.dir(), zk.id()), vec![])]);
             }
         }
-        Ok(request)
+        Ok(request.or(end))
     }
 }
 
@@ -96,7 +114,7 @@ pub(super) fn watch_for_break(zk: &mut Client, locks: &[LockSpec]) -> zk::Result
     let found = zk.wait_all(requests.iter().map(|request| zk.watch_creation(request)).collect())?;
     for (request, _) in requests.iter().zip(found).filter(|(_, stat)| stat.is_some()) {
         if let Some(node) = zk.wait(zk.data(request))? {
-            return Ok(Some(Loss::Broken(Owner::parse(&node.data).unwrap_or_default())));
+            return Ok(Some(Loss::Broken(Owner::parse(&node.data).unwrap_or_default().into())));
         }
     }
     Ok(None)

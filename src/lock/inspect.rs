@@ -9,7 +9,7 @@ use super::layout::{Layout, LockSpec, Marker};
 use super::owner::Owner;
 use super::queue::{self, Mode};
 use crate::text::clip;
-use crate::zk::{self, Client, Error, Node, SessionId, path, time_of};
+use crate::zk::{self, Client, Error, Node, SessionId, Stat, path, time_of};
 
 #[derive(Clone, Debug)]
 pub struct Contender {
@@ -22,18 +22,53 @@ pub struct Contender {
     pub queued_at: Timestamp,
     /// When it began to hold, as far as that is known, or else to wait.
     pub since: Timestamp,
+    /// Whether it is a reservation, and if that has an end, when.
+    pub is_reservation: bool,
+    pub expires_at: Option<Timestamp>,
     pub(super) node: String,
+    /// For a reservation, the session that made it.
     pub(super) session: SessionId,
     /// Tells this node from a later one of the same name.
     pub(super) czxid: i64,
+    pub(super) mzxid: i64,
 }
 
 impl Contender {
-    fn new(lock: &str, node: String, found: &Node, layout: Layout, mode: Mode) -> Self {
+    pub(super) fn new(lock: &str, node: String, found: &Node, layout: Layout, mode: Mode) -> Self {
         let ((library, owner), stat) = (identify(&node, &found.data), found.stat);
-        let (queued_at, session) = (time_of(stat.ctime), SessionId(stat.ephemeral_owner));
-        let (path, czxid) = (lock.to_owned(), stat.czxid);
-        Self { path, holds: true, mode, layout, library, owner, queued_at, since: queued_at, node, session, czxid }
+        let reserver = (stat.ephemeral_owner == 0).then(|| Entry::parse(path::name(&node))?.reserver).flatten();
+        let terms = owner.reservation.as_ref().filter(|_| reserver.is_some());
+        Self {
+            path: lock.into(),
+            holds: true,
+            mode,
+            layout,
+            library,
+            queued_at: time_of(stat.ctime),
+            since: time_of(stat.ctime),
+            is_reservation: reserver.is_some(),
+            expires_at: terms.and_then(|terms| terms.expires_at(time_of(stat.mtime))),
+            owner,
+            node,
+            session: reserver.unwrap_or(SessionId(stat.ephemeral_owner)),
+            czxid: stat.czxid,
+            mzxid: stat.mzxid,
+        }
+    }
+
+    /// The owner of the reservation that it is, or waits to make.
+    pub fn reserved_for(&self) -> Option<&str> {
+        self.owner.reservation.as_ref().map(|terms| terms.owner.as_str())
+    }
+
+    /// Whether a node of its name is still this contender's, though it may have become a reservation since.
+    pub(super) fn is_at(&self, stat: &Stat) -> bool {
+        stat.czxid == self.czxid || entry_of(self).is_some_and(|entry| entry.reserver.is_some())
+    }
+
+    /// Has `Client::idle` return when it changes or leaves. False if it has done so already.
+    pub fn watch(&self, zk: &mut Client) -> zk::Result<bool> {
+        Ok(zk.wait(zk.watch(&self.node))?.is_some_and(|node| node.stat.mzxid == self.mzxid))
     }
 
     /// An exclusive contender whose node has no number, as the holder of a `single` lock has.
@@ -58,8 +93,13 @@ impl Contender {
     }
 }
 
+/// Reads a contender's name.
+pub(super) fn entry_of(contender: &Contender) -> Option<Entry<'_>> {
+    Entry::parse(path::name(&contender.node))
+}
+
 /// Works out who made a node, from its name and data: Curator stores an address, and kazoo any text.
-pub(super) fn identify(node: &str, data: &[u8]) -> (Option<Library>, Owner) {
+fn identify(node: &str, data: &[u8]) -> (Option<Library>, Owner) {
     if let Some(owner) = Owner::parse(data) {
         return (Some(Library::Zklock), owner);
     }
@@ -162,7 +202,16 @@ pub fn contenders(zk: &mut Client, lock: &str) -> zk::Result<Vec<Contender>> {
         Some((_, stat)) if stat.ephemeral_owner != 0 => {
             zk.wait(zk.data(lock))?.iter().map(|node| Contender::unnumbered(lock, lock.into(), node)).collect()
         }
-        Some((children, _)) => read_queues(zk, &Queues::new(lock, &children).only(None))?,
+        Some((children, _)) => {
+            let queues = Queues::new(lock, &children).only(None);
+            let nodes = zk.read_all(queues.nodes_to_read())?;
+            let (found, _) = queues.describe(&nodes);
+            // All that were listed have gone, but others may have come before they went.
+            if found.is_empty() && nodes.len() < queues.nodes_to_read().len() {
+                return contenders(zk, lock);
+            }
+            found
+        }
         None => vec![],
     };
     found.extend(siblings(zk, lock, beside)?);
@@ -179,17 +228,14 @@ pub(super) fn siblings(
         // Access often starts at the lock's own root.
         Ok(None) | Err(Error::Denied(_)) => Ok(vec![]),
         Ok(Some((children, _))) => {
-            read_queues(zk, &Queues::new(path::parent(lock), &children).only(Some(path::name(lock))))
+            let queues = Queues::new(path::parent(lock), &children).only(Some(path::name(lock)));
+            Ok(queues.describe(&zk.read_all(queues.nodes_to_read())?).0)
         }
         Err(error) => Err(error),
     }
 }
 
-fn read_queues(zk: &mut Client, queues: &Queues) -> zk::Result<Vec<Contender>> {
-    Ok(queues.describe(&zk.read_all(queues.nodes_to_read())?).0)
-}
-
-/// Finds a session's nodes for one lock, in order.
+/// Finds a session's nodes for one lock, in order, or the reservation that they have become.
 pub(super) fn nodes_of(zk: &mut Client, lock: &LockSpec, owner: SessionId) -> zk::Result<Vec<String>> {
     let prefixes = lock.nodes(owner);
     let mut candidates = vec![lock.path.clone()];
@@ -201,7 +247,9 @@ pub(super) fn nodes_of(zk: &mut Client, lock: &LockSpec, owner: SessionId) -> zk
         candidates.retain(|node| prefixes.iter().any(|prefix| numbered(node, prefix)));
     }
     let stats = zk.wait_all(candidates.iter().map(|node| zk.stat(node)).collect())?;
-    let is_owned = |(_, stat): &(String, Option<zk::Stat>)| stat.is_some_and(|stat| stat.ephemeral_owner == owner.0);
+    let is_owned = |(_, stat): &(String, Option<zk::Stat>)| {
+        stat.is_some_and(|stat| lock.reserves || stat.ephemeral_owner == owner.0)
+    };
     let mut nodes: Vec<_> = candidates.into_iter().zip(stats).filter(is_owned).map(|(node, _)| node).collect();
     nodes.sort_by_key(|node| Entry::parse(path::name(node)).map(|entry| entry.sequence));
     Ok(nodes)

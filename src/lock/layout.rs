@@ -49,10 +49,24 @@ pub struct LockSpec {
     pub path: String,
     pub layout: Layout,
     pub mode: Mode,
+    /// Whether the nodes are to become a reservation.
+    pub reserves: bool,
 }
 
 pub(super) const SIBLING_MARK: &str = "_lock_";
 const MARKER_END: &str = "__9999999999";
+
+/// Starts a reservation's names, which go on with its mode in 3 hexadecimal digits and its session in 16. Of persistent
+/// nodes, zklock 0.1.0 waits only for those with kazoo's 32 digits; kazoo's own have a 4 in place of this 0.
+pub(super) const RESERVATION_PREFIX: &str = "feedfeedfeed0";
+/// Stands for a shared reservation, where 0 is an exclusive one and any other number a limit.
+pub(super) const SHARED_CODE: u32 = 0xfff;
+
+/// What comes before the sequence numbers of a `universal` contender's nodes, in their order: one for Curator's
+/// mutex, one for its read-write lock, and one for kazoo.
+pub(super) fn marks(mode: Mode) -> [&'static str; 3] {
+    if mode == Mode::Shared { ["-lock-", "__READ__", "__rlock__"] } else { ["-lock-", "__WRIT__", "__lock__"] }
+}
 
 impl LockSpec {
     pub fn new(path: &str, layout: Layout, mode: Mode) -> Result<Self, String> {
@@ -63,12 +77,12 @@ impl LockSpec {
                 "with --layout sibling, a name may not contain {SIBLING_MARK} or end in _lock: {path}"
             ));
         }
-        Ok(Self { path: path.into(), layout, mode })
+        Ok(Self { path: path.into(), layout, mode, reserves: false })
     }
 
     /// The lock that stands in for this one among the runs inside a holder's job.
     pub(super) fn inside(&self, holder: SessionId, mode: Mode) -> Self {
-        Self { path: format!("{}.nested-{holder}", self.key()), layout: Layout::Universal, mode }
+        Self { path: format!("{}.nested-{holder}", self.key()), layout: Layout::Universal, mode, reserves: false }
     }
 
     /// Text that is equal for two specs of one lock.
@@ -89,15 +103,17 @@ impl LockSpec {
 
     /// The paths to create; ZooKeeper adds a sequence number to each, except in `single`.
     pub(super) fn nodes(&self, session: SessionId) -> Vec<String> {
-        let (mark, curator, kazoo) = match self.mode {
-            Mode::Exclusive => (String::new(), "__WRIT__", "__lock__"),
-            Mode::Shared => ("s".into(), "__READ__", "__rlock__"),
-            Mode::Limited(limit) => (format!("n{limit}"), "__WRIT__", "__lock__"),
+        let stem = match (self.reserves, self.mode) {
+            (false, Mode::Exclusive) => format!("z{session}"),
+            (false, Mode::Shared) => format!("z{session}s"),
+            (false, Mode::Limited(limit)) => format!("z{session}n{limit}"),
+            (true, mode) => {
+                let code = mode.limit().unwrap_or(if mode == Mode::Shared { SHARED_CODE } else { 0 });
+                format!("{RESERVATION_PREFIX}{code:03x}{:016x}", session.0)
+            }
         };
         match self.layout {
-            Layout::Universal => {
-                ["-lock-", curator, kazoo].map(|end| format!("{}/z{session}{mark}{end}", self.path)).into()
-            }
+            Layout::Universal => marks(self.mode).map(|mark| format!("{}/{stem}{mark}", self.path)).into(),
             Layout::Sequence => vec![format!("{}/lock_", self.path)],
             Layout::Sibling => vec![format!("{}{SIBLING_MARK}", self.path)],
             Layout::Single => vec![self.path.clone()],

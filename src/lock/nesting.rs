@@ -1,14 +1,16 @@
-//! Runs inside the job of another run.
+//! Runs inside the job of another run, or inside a reservation.
 //!
 //! Whether a lock is an enclosing job's is decided from its holder's node and our own ancestors.
 //! The environment only says where to look for a cycle, and which token that job has.
 
 use serde::{Deserialize, Serialize};
 
+use super::inside::Inside;
 use super::inspect::{self, Contender};
 use super::layout::LockSpec;
 use super::owner::Owner;
 use super::queue::Mode;
+use super::reservation::{self, Reservation};
 use super::{claimant, deadlock};
 use crate::exit::Status;
 use crate::sys::proc;
@@ -26,18 +28,21 @@ struct Held {
     token: i64,
 }
 
-/// The jobs that this run is part of.
+/// The jobs and reservations that this run is part of.
 pub struct Nesting {
     /// Their zklock processes.
     enclosing: Vec<String>,
     /// Outermost first.
     held: Vec<Held>,
+    /// The owner whose reservations the run goes inside.
+    reserved_for: Option<String>,
 }
 
 /// The locks that a run queues for, once those of its enclosing jobs are allowed for.
 pub struct LockRequest {
     pub locks: Vec<LockSpec>,
-    pub(super) owner: Owner,
+    pub inside: Vec<Inside>,
+    pub owner: Owner,
     /// The run record that it claims, if any.
     record: Option<String>,
     held: Vec<Held>,
@@ -46,14 +51,14 @@ pub struct LockRequest {
 }
 
 impl Nesting {
-    pub fn within(enclosing: Vec<String>) -> Self {
+    pub fn within(enclosing: Vec<String>, reserved_for: Option<String>) -> Self {
         let variable = if enclosing.is_empty() { None } else { inherited_variable() };
         let held = variable.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        Self { enclosing, held: newest(held) }
+        Self { enclosing, held: newest(held), reserved_for }
     }
 
-    /// Works out where to queue. A lock that an enclosing job holds is replaced by one that only the runs inside
-    /// that job take. `join` ties us to such a job, or says that it has ended.
+    /// Works out where to queue. A lock that an enclosing job holds, or that is reserved for us, is replaced by one
+    /// that only the runs inside take. `join` ties us to such a job, or says that it has ended.
     pub fn request(
         &self,
         zk: &mut Client,
@@ -62,9 +67,19 @@ impl Nesting {
         owner: &Owner,
         mut join: impl FnMut(&str) -> bool,
     ) -> zk::Result<LockRequest> {
-        let (mut within, mut locks, mut borrowed_tokens) = (self.enclosing.clone(), vec![], vec![]);
+        let (mut within, mut locks, mut borrowed_tokens, mut inside) = (self.enclosing.clone(), vec![], vec![], vec![]);
+        // Others need these to find a cycle through us.
+        let (mut related, mut reservers): (Vec<_>, _) =
+            (self.held.iter().map(|held| held.path.clone()).collect(), vec![]);
         for asked in wanted {
             let (mut lock, mut token) = (asked.clone(), None);
+            if let Some(reservation) = self.reservation_around(zk, asked)? {
+                step!("{} is reserved for us", asked.path);
+                lock = asked.inside(reservation.session, mode_inside(reservation.mode, asked.mode, &asked.path)?);
+                related.push(asked.path.clone());
+                reservers.push(reservation.owner.process.clone());
+                inside.push(Inside::new(asked, reservation));
+            }
             while let Some(outer) = holder_among(zk, &lock, &within)? {
                 if !join(&outer.owner.process) {
                     // That job has ended and waits for nobody, so waiting for its release is no cycle.
@@ -76,20 +91,43 @@ impl Nesting {
                 token = known.map(|held| held.token).or(token);
                 lock = asked.inside(outer.session, mode_inside(outer.mode, lock.mode, &asked.path)?);
             }
+            if asked.reserves && !lock.reserves {
+                let message =
+                    format!("the enclosing job holds {}, so waiting to reserve it would never end", asked.path);
+                return Err(Error::Fatal(Status::Usage, message));
+            }
             borrowed_tokens.push(token);
             locks.push(lock);
         }
-        // Others need these to find a cycle through us.
-        let mut related: Vec<_> = self.held.iter().map(|held| held.path.clone()).collect();
         related.extend(locks.iter().filter(|_| locks.len() > 1).map(|lock| lock.path.clone()));
         related.extend(record.map(Into::into));
-        let owner = Owner { within, related, ..owner.clone() };
-        Ok(LockRequest { locks, owner, record: record.map(Into::into), held: self.held.clone(), borrowed_tokens })
+        let owner = Owner { within: [within, reservers].concat(), related, ..owner.clone() };
+        let (record, held) = (record.map(Into::into), self.held.clone());
+        Ok(LockRequest { locks, inside, owner, record, held, borrowed_tokens })
+    }
+
+    /// Finds the reservation of a lock that is our owner's, or that an enclosing job is inside.
+    fn reservation_around(&self, zk: &mut Client, lock: &LockSpec) -> zk::Result<Option<Contender>> {
+        if !lock.layout.is_own() || (self.reserved_for.is_none() && self.enclosing.is_empty()) {
+            return Ok(None);
+        }
+        for Reservation { holder, .. } in reservation::find_all(zk, &lock.path)? {
+            let is_ours = self.reserved_for.is_some() && holder.reserved_for() == self.reserved_for.as_deref();
+            if is_ours || holder_among(zk, &lock.inside(holder.session, lock.mode), &self.enclosing)?.is_some() {
+                return Ok(Some(holder));
+            }
+        }
+        Ok(None)
     }
 }
 
 impl LockRequest {
-    /// Whether the run can close a cycle of waits. Only one inside a job can.
+    /// The locks in which the run has nodes.
+    pub fn all_locks(&self) -> Vec<LockSpec> {
+        self.locks.iter().chain(self.inside.iter().map(|inside| &inside.lock)).cloned().collect()
+    }
+
+    /// Whether the run can close a cycle of waits. Only one inside a job or a reservation can.
     pub fn is_nested(&self) -> bool {
         !self.owner.within.is_empty()
     }
@@ -148,13 +186,14 @@ fn mode_inside(outer: Mode, inner: Mode, path: &str) -> zk::Result<Mode> {
         // The job has one of the places, so its runs take turns in it.
         (Mode::Limited(_), _) if inner == outer => Ok(Mode::Exclusive),
         (Mode::Limited(limit), Mode::Limited(_)) => {
-            Err(Error::config(format!("the enclosing job holds {path} with --limit {limit}")))
+            Err(Error::config(format!("the enclosing job or reservation holds {path} with --limit {limit}")))
         }
         (Mode::Exclusive | Mode::Limited(1), _) | (Mode::Shared, Mode::Shared) => Ok(inner),
         _ => {
             let (outer, inner) = (outer.name(), inner.name());
-            let message =
-                format!("the enclosing job holds {path} as {outer}, so waiting for it as {inner} would never end");
+            let message = format!(
+                "the enclosing job or reservation holds {path} as {outer}, so waiting for it as {inner} would never end"
+            );
             Err(Error::Fatal(Status::Usage, message))
         }
     }

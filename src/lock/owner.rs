@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nix::unistd::{Pid, gethostname};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,31 @@ pub struct Owner {
     /// Its other locks, its run record, and those of the enclosing jobs: where to look for a cycle.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) related: Vec<String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<Terms>,
+}
+
+/// Whom a reservation is for, and for how long.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    version: u32,
+    pub owner: String,
+    /// From the last write to the node; None for no end.
+    ttl_ms: Option<u64>,
+}
+
+impl Terms {
+    const VERSION: u32 = 1;
+
+    pub fn new(owner: String, ttl: Option<Duration>) -> Self {
+        Self { version: Self::VERSION, owner, ttl_ms: ttl.map(|ttl| ttl.as_millis() as u64) }
+    }
+
+    /// When a reservation that was last written then expires. One of an unknown version never does.
+    pub(super) fn expires_at(&self, written_at: Timestamp) -> Option<Timestamp> {
+        written_at.checked_add(Duration::from_millis(self.ttl_ms.filter(|_| self.version == Self::VERSION)?)).ok()
+    }
 }
 
 impl Owner {
@@ -59,6 +85,9 @@ impl Owner {
     /// Says who it is: `backup (root@db2, pid 4121)`, or as much of it as is known.
     pub fn describe(&self) -> String {
         let host = self.host.as_deref().unwrap_or("an unknown host");
+        if let (Some(terms), Some(user)) = (&self.reservation, &self.user) {
+            return format!("reservation '{}' ({user}@{host})", terms.owner);
+        }
         match (&self.program, &self.user, self.pid) {
             (Some(program), Some(user), Some(pid)) => format!("{program} ({user}@{host}, pid {pid})"),
             _ => format!("another client on {host}"),

@@ -21,6 +21,11 @@ impl Mode {
         }
     }
 
+    /// Its name, with the limit of a semaphore: `limit 2`.
+    pub fn describe(self) -> String {
+        self.limit().map_or(self.name().into(), |limit| format!("limit {limit}"))
+    }
+
     pub fn limit(self) -> Option<u32> {
         if let Self::Limited(limit) = self { Some(limit) } else { None }
     }

@@ -29,7 +29,7 @@ pub fn ask(zk: &mut Client, holders: &[Contender], asker: &Owner, until: Moment)
     loop {
         let nodes = zk.wait_all(holders.iter().map(|holder| zk.watch(&holder.node)).collect())?;
         let is_there =
-            |(holder, node): (&Contender, Option<zk::Node>)| (node?.stat.czxid == holder.czxid).then(|| holder.clone());
+            |(holder, node): (&Contender, Option<zk::Node>)| holder.is_at(&node?.stat).then(|| holder.clone());
         let remaining: Vec<_> = holders.iter().zip(nodes).filter_map(is_there).collect();
         let request = |holder: &Contender| {
             let path = Marker::Stop.path(path::parent(&holder.node), holder.session);
@@ -47,12 +47,12 @@ pub fn ask(zk: &mut Client, holders: &[Contender], asker: &Owner, until: Moment)
 /// Deletes a holder's nodes, whatever its job is doing. False if they had gone already.
 pub fn force(zk: &mut Client, holder: &Contender) -> zk::Result<bool> {
     let dir = path::parent(&holder.node);
-    let Some(entry) = Entry::parse(path::name(&holder.node)) else { return Ok(false) };
+    let Some(entry) = inspect::entry_of(holder) else { return Ok(false) };
     let is_its =
         |name: &&String| Entry::parse(name).is_some_and(|other| other.name == entry.name || other.is_twin(&entry));
     zk.delete_in(dir, |zk| {
         let (stat, children) = (zk.stat(&holder.node), zk.children(dir));
-        let is_there = zk.wait(stat)?.is_some_and(|stat| stat.czxid == holder.czxid);
+        let is_there = zk.wait(stat)?.is_some_and(|stat| holder.is_at(&stat));
         let children = if is_there { zk::names(zk.wait(children)?) } else { vec![] };
         Ok(children.iter().filter(is_its).map(|name| Op::delete(path::join(dir, name))).collect())
     })

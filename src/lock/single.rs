@@ -4,6 +4,7 @@
 
 use super::blocked::{self, Blocked};
 use super::layout::{Layout, LockSpec, Marker};
+use crate::clock::Moment;
 use crate::zk::{Op, SessionId};
 
 /// The operations that create the markers for those of the locks that are `single`.
@@ -29,5 +30,5 @@ pub fn blocked_by(locks: &[LockSpec], node: &str, is_ephemeral: bool) -> Blocked
         None => blocked::warn_once(format!("{node} is an ephemeral node, so no lock can go below it until it is gone")),
     }
     step!("waiting for {node}");
-    Blocked { path: node.into(), ahead: 1, first_node: node.into() }
+    Blocked { path: node.into(), ahead: 1, first_node: node.into(), is_reserved: false, check_at: Moment::NEVER }
 }

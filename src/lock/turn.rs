@@ -3,14 +3,16 @@
 use super::blocked::Blocked;
 use super::blockers::{Blockers, Verdict};
 use super::hold::{self, Hold, Loss};
+use super::inside::{self, Inside};
 use super::layout::LockSpec;
+use super::nesting::LockRequest;
 use crate::clock::Moment;
 use crate::zk::{self, Client, Error, Listing, Reply, path};
 
 pub enum Turn {
     Ours(Hold),
     Blocked(Blocked),
-    /// We were asked to stop, while holding some locks and waiting for another.
+    /// We were asked to stop while holding some of the locks, or the reservation that we are inside has ended.
     Lost(Loss),
 }
 
@@ -19,6 +21,7 @@ pub struct Queued {
     locks: Vec<LockSpec>,
     /// For each lock.
     pub(super) nodes: Vec<Vec<String>>,
+    inside: Vec<Inside>,
     since: Moment,
     /// The listings that were asked for together with the create.
     first_listings: Option<Vec<Reply<Option<Listing>>>>,
@@ -29,12 +32,20 @@ pub struct Queued {
 
 impl Queued {
     pub(super) fn new(
-        locks: &[LockSpec],
+        request: &LockRequest,
         nodes: Vec<Vec<String>>,
         first_listings: Option<Vec<Reply<Option<Listing>>>>,
     ) -> Self {
         step!("queued as {}", nodes.concat().join(" "));
-        Self { locks: locks.into(), nodes, since: Moment::now(), first_listings, dirs: None, blockers: <_>::default() }
+        Self {
+            locks: request.locks.clone(),
+            nodes,
+            inside: request.inside.clone(),
+            since: Moment::now(),
+            first_listings,
+            dirs: None,
+            blockers: <_>::default(),
+        }
     }
 
     pub(super) fn list(zk: &Client, locks: &[LockSpec]) -> Vec<Reply<Option<Listing>>> {
@@ -48,6 +59,9 @@ impl Queued {
 
     /// Sees whether all the locks are ours, and if not, watches whoever is in the way.
     pub fn check_turn(&mut self, zk: &mut Client) -> zk::Result<Turn> {
+        if let Some(end) = inside::watch_all(zk, &mut self.inside)? {
+            return Ok(Turn::Lost(end));
+        }
         let mut blocked = self.blockers.recheck(zk)?;
         while blocked.is_none() {
             let listings = self.read_listings(zk)?;
@@ -57,18 +71,18 @@ impl Queued {
                 Verdict::Clear => {
                     // The last change to these directories came after every earlier holder's listing.
                     let token = listings.iter().map(|(_, stat)| stat.pzxid).max().unwrap_or_default();
-                    return Ok(Turn::Ours(Hold::new(
-                        &self.locks,
-                        self.nodes.concat(),
-                        token,
-                        Moment::now() - self.since,
-                    )));
+                    let mut nodes = self.nodes.concat();
+                    nodes.extend(self.inside.iter().flat_map(|inside| inside.nodes(zk)));
+                    let waited = Moment::now() - self.since;
+                    return Ok(Turn::Ours(Hold::new(&self.locks, nodes, self.inside.clone(), token, waited)));
                 }
             }
         }
         // With several paths we may hold some already, and can be asked to give them up.
         let loss = if self.locks.len() > 1 { hold::watch_for_break(zk, &self.locks)? } else { None };
-        Ok(loss.map(Turn::Lost).or(blocked.map(Turn::Blocked)).expect("the loop ends only when blocked"))
+        let mut blocked = blocked.expect("the loop ends only when blocked");
+        blocked.check_at = blocked.check_at.min(inside::first_end(&self.inside));
+        Ok(loss.map_or(Turn::Blocked(blocked), Turn::Lost))
     }
 
     /// Lists each lock's directory, and fails with `Evicted` unless all our nodes are in it.

@@ -1,15 +1,28 @@
 //! `list`.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::table::{self, Column};
 use crate::clock::age_of;
 use crate::lock::Library;
 use crate::lock::inspect::Contender;
+use crate::lock::reservation::time_left;
 use crate::text::in_words;
 
 fn state(contender: &Contender) -> &'static str {
     if contender.holds { "holding" } else { "waiting" }
+}
+
+/// A contender's note, after the time that it has left if it is a reservation.
+pub fn remark(contender: &Contender) -> Option<String> {
+    let time =
+        contender.is_reservation.then(|| match contender.expires_at.map(|end| time_left(end, Timestamp::now())) {
+            None => "no end".into(),
+            Some(None) => "expired".into(),
+            Some(Some(left)) => format!("{} left", in_words(left)),
+        });
+    [time, contender.owner.note.clone()].into_iter().flatten().reduce(|time, note| format!("{time}; {note}"))
 }
 
 pub fn table(contenders: &[Contender]) -> String {
@@ -28,14 +41,18 @@ pub fn table(contenders: &[Contender]) -> String {
         let owner = contender.owner.clone();
         [
             Some(contender.path.clone()),
-            Some(state(contender).into()),
-            Some(contender.mode.limit().map_or(contender.mode.name().into(), |limit| format!("limit {limit}"))),
+            Some(if contender.is_reservation { "reserved" } else { state(contender) }.into()),
+            Some(contender.mode.describe()),
             owner.host,
-            owner.pid.map(|pid| pid.to_string()),
+            owner.pid.filter(|_| !contender.is_reservation).map(|pid| pid.to_string()),
             owner.user,
-            owner.program.or_else(|| contender.library.map(|library| format!("({})", library.name()))),
+            contender
+                .reserved_for()
+                .map(Into::into)
+                .or(owner.program)
+                .or_else(|| contender.library.map(|library| format!("({})", library.name()))),
             Some(in_words(age_of(contender.since))),
-            owner.note,
+            remark(contender),
         ]
     });
     table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows)
@@ -56,6 +73,8 @@ struct Row<'a> {
     held_since: Option<String>,
     limit: Option<u32>,
     layout: &'static str,
+    owner: Option<&'a str>,
+    expires_at: Option<String>,
 }
 
 pub fn json(contenders: &[Contender]) -> String {
@@ -65,7 +84,7 @@ pub fn json(contenders: &[Contender]) -> String {
         mode: contender.mode.name(),
         client: contender.library.map(Library::name),
         host: &contender.owner.host,
-        pid: contender.owner.pid,
+        pid: contender.owner.pid.filter(|_| !contender.is_reservation),
         user: &contender.owner.user,
         program: &contender.owner.program,
         note: &contender.owner.note,
@@ -73,5 +92,7 @@ pub fn json(contenders: &[Contender]) -> String {
         held_since: contender.holds.then(|| format!("{:.0}", contender.since)),
         limit: contender.mode.limit(),
         layout: contender.layout.name(),
+        owner: contender.reserved_for(),
+        expires_at: contender.expires_at.map(|end| format!("{end:.0}")),
     }))
 }

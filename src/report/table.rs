@@ -105,7 +105,7 @@ fn style_of(line: usize, title: &str, cell: &str) -> Style {
     match (line, title, cell) {
         (0, ..) => Style::new().bold(),
         (_, "STATE" | "OUTCOME", "holding" | "succeeded") => AnsiColor::Green.on_default(),
-        (_, "STATE" | "OUTCOME", "waiting" | "running") => AnsiColor::Yellow.on_default(),
+        (_, "STATE" | "OUTCOME", "waiting" | "running" | "reserved") => AnsiColor::Yellow.on_default(),
         (_, "OUTCOME", _) => AnsiColor::Red.on_default(),
         _ => Style::new(),
     }

@@ -18,6 +18,7 @@ mod resolve;
 mod session;
 mod sessions;
 mod settings;
+mod time;
 
 pub use adapter::{Access, Kind, Listing, Node, Op, Reply, SessionId, Stat, names, time_of};
 pub use client::Client;

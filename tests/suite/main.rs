@@ -4,6 +4,7 @@ mod faults;
 mod generated;
 mod kinds;
 mod operate;
+mod reservations;
 mod running;
 mod schedules;
 mod upgrade;

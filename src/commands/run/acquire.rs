@@ -50,15 +50,18 @@ impl Acquisition<'_> {
         };
 
         let outcome = user::name(&policy, wait.time_for_lookup()).and_then(|user| {
-            let Plan { command, note, limits, .. } = self.plan;
-            let owner = Owner::this_process(user, &command.name, note.as_deref(), limits.kill_after);
+            let Plan { command, note, limits, reserve, .. } = self.plan;
+            let mut owner = Owner::this_process(user, &command.name, note.as_deref(), limits.kill_after);
+            owner.reservation = reserve.as_ref().map(|reserve| reserve.terms.clone());
             sessions.attempt(&policy, |zk| match self.attempt(zk, &owner, &job, &wait) {
                 Err(RunResult { exit: Err(error), .. }) => Err(error),
                 outcome => Ok(outcome),
             })
         });
-        // A signal that came with the last answer counts too.
-        match (outcome.and_then(|outcome| on_event().map(|_| outcome)), signal.get()) {
+        // A signal that came with the last answer still keeps the job from starting.
+        let outcome =
+            outcome.and_then(|outcome| if outcome.is_ok() { on_event().map(|_| outcome) } else { Ok(outcome) });
+        match (outcome, signal.get()) {
             (_, Some(signal)) => Err(RunResult::without_job(Exit::Signal(signal))),
             (Ok(outcome), None) => outcome,
             (Err(error), None) => Err(wait.end_with(error)),
@@ -68,23 +71,68 @@ impl Acquisition<'_> {
     /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
     fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
         zk.set_pace(Pace::Waiting);
-        let nesting = Nesting::within(job.borrow().enclosing_wrappers());
+        let nesting = Nesting::within(job.borrow().enclosing_wrappers(), self.plan.owner.clone());
         let record = self.claim.as_ref().map(|claim| claim.node.clone());
         let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
         let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), owner, join))?;
-        job.borrow().set_cleanup(CleanupPlan { session: zk.id(), locks: request.locks.clone(), record }.to_json());
+        job.borrow().set_cleanup(CleanupPlan { session: zk.id(), locks: request.all_locks(), record }.to_json());
+        self.check_reservations(zk, &request)?;
 
         if let Some(claim) = &mut self.claim {
             claim.begin(zk, owner);
             claim_record(zk, claim, &request, wait)?;
         }
-        let hold = take_locks(zk, &request, wait)?;
+        let hold = self.take_locks(zk, &request, wait)?;
+        if let Some(reserve) = &self.plan.reserve {
+            return Err(reserve.make(zk, &hold, &request.owner));
+        }
         wait.check_slot_is_current()?;
         zk.await_fresh_lease()?;
         if let Some(claim) = &mut self.claim {
             claim.note_start(zk)?;
         }
         Ok(Acquired { environment: self.environment(&request, hold.token), hold })
+    }
+
+    /// Joins the queues, and waits until the locks are ours.
+    fn take_locks(&self, zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
+        let mut queued = loop {
+            match lock::enqueue(zk, request)? {
+                Ok(queued) => break queued,
+                Err(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
+            };
+        };
+        loop {
+            let blocked = match wait.retry(zk, |zk| queued.check_turn(zk))? {
+                Turn::Ours(hold) => return Ok(hold),
+                Turn::Blocked(blocked) => blocked,
+                Turn::Lost(loss) => {
+                    warn!("{loss}; the job did not run");
+                    return Err(RunResult::without_job(Status::Lost));
+                }
+            };
+            if blocked.is_reserved {
+                self.check_reservations(zk, request)?;
+            }
+            wait.behind(zk, Obstacle::Lock(blocked), request)?;
+            if wait.is_report_due() {
+                queued.forget_blockers();
+            }
+        }
+    }
+
+    /// Ends the run if the reservations that are there, or are not, leave it nothing to wait for.
+    fn check_reservations(&self, zk: &mut Client, request: &LockRequest) -> Result<(), RunResult> {
+        let Plan { locks, note, owner, needs_reservation, reserve, .. } = self.plan;
+        if let Some(owner) = owner.as_ref().filter(|_| *needs_reservation && request.inside.is_empty()) {
+            let paths = locks.iter().map(|lock| lock.path.as_str()).collect::<Vec<_>>().join(" or ");
+            return Err(Error::Fatal(
+                Status::Lost,
+                format!("'{owner}' holds no reservation of {paths}; the job did not run"),
+            )
+            .into());
+        }
+        reserve.as_ref().map_or(Ok(()), |reserve| reserve.renew_if_held(zk, &locks[0], note.as_deref()))
     }
 
     fn environment(&self, request: &LockRequest, own_token: i64) -> Environment {
@@ -111,27 +159,4 @@ fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait:
     }
     wait.clear_other_run();
     Ok(())
-}
-
-/// Joins the queues, and waits until the locks are ours.
-fn take_locks(zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
-    let mut queued = loop {
-        match lock::enqueue(zk, request)? {
-            Ok(queued) => break queued,
-            Err(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
-        };
-    };
-    loop {
-        match wait.retry(zk, |zk| queued.check_turn(zk))? {
-            Turn::Ours(hold) => return Ok(hold),
-            Turn::Blocked(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
-            Turn::Lost(loss) => {
-                warn!("{loss}; the job did not run");
-                return Err(RunResult::without_job(Status::Lost));
-            }
-        }
-        if wait.is_report_due() {
-            queued.forget_blockers();
-        }
-    }
 }

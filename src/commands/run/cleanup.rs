@@ -20,7 +20,7 @@ impl CleanupPlan {
 }
 
 /// Deletes the nodes in a plan. If this fails, they go when their session expires.
-pub fn carry_out(settings: &Settings, json: &str) {
+pub fn delete_nodes(settings: &Settings, json: &str) {
     let Ok(plan) = serde_json::from_str::<CleanupPlan>(json) else { return };
     let mut sessions = Sessions::new(settings);
     let _ = sessions.attempt(&Policy::within(settings.session_timeout), |zk| {

@@ -4,6 +4,7 @@ mod acquire;
 mod cleanup;
 mod finish;
 mod plan;
+mod reserve;
 mod result;
 mod supervise;
 mod wait;
@@ -23,11 +24,21 @@ use crate::zk::{Descriptor, Sessions};
 use crate::{config, log};
 
 pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit> {
-    let plan = Plan::new(arguments)?;
-    let settings = config::load(connection, Duration::from_secs(30))?;
-    plan.command.check()?;
+    carry_out(connection, Plan::new(arguments)?)
+}
 
-    let mut job = Job::prepare(&plan.command, plan.limits, |json| cleanup::carry_out(&settings, json))?;
+/// `zklock acquire` is a run whose job never starts. Its guard still cleans up if it is killed.
+pub fn acquire(connection: &ConnectionOptions, arguments: &cli::Acquire) -> Result<Exit> {
+    carry_out(connection, Plan::to_reserve(arguments)?)
+}
+
+fn carry_out(connection: &ConnectionOptions, plan: Plan) -> Result<Exit> {
+    let settings = config::load(connection, Duration::from_secs(30))?;
+    if plan.reserve.is_none() {
+        plan.command.check()?;
+    }
+
+    let mut job = Job::prepare(&plan.command, plan.limits, |json| cleanup::delete_nodes(&settings, json))?;
     let events = job.events().into_iter().map(Descriptor::new).collect::<Result<Vec<_>, _>>()?;
     let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once));
     let mut sessions = Sessions::<Gone>::new(&settings);
@@ -43,5 +54,8 @@ pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit>
         finish.record_and_release(sessions, claim);
         result
     });
+    if let Some(reserve) = plan.reserve.as_ref().filter(|_| result.exit != Ok(Exit::Code(0))) {
+        reserve.warn_if_unsure(&plan.locks[0].path);
+    }
     Ok(result.exit?)
 }

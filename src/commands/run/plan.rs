@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::reserve::Reserve;
 use crate::cli;
+use crate::commands::owner;
 use crate::exit::Status;
-use crate::job::{Command, Limits};
-use crate::lock::{LockSpec, Mode};
+use crate::job::{Command, Leftovers, Limits};
+use crate::lock::{LockSpec, Terms};
 use crate::schedule::Once;
 use crate::zk::path;
 
@@ -26,15 +28,23 @@ pub struct Plan {
     pub wait: Option<Duration>,
     pub busy_status: u8,
     pub note: Option<String>,
+    /// The owner whose reservations the run goes inside, and whether it must have one.
+    pub owner: Option<String>,
+    pub needs_reservation: bool,
+    /// For `acquire`.
+    pub reserve: Option<Reserve>,
 }
 
 impl Plan {
     pub fn new(arguments: &cli::Run) -> Result<Self> {
+        if arguments.owner.is_some() {
+            check_reservable(&arguments.queueing)?;
+        }
         let slot =
             arguments.once_per.map(|period| Once::current_slot(period, arguments.attempts.unwrap_or(1) as usize));
         Ok(Self {
             once: slot.transpose()?.or(arguments.once.clone().map(Once::Key)),
-            locks: locks(arguments).map_err(|why| Status::Usage.because(why))?,
+            locks: locks(&arguments.path, &arguments.queueing).map_err(|why| Status::Usage.because(why))?,
             command: match &arguments.command {
                 Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
                     return Err(Status::Usage.because("the command given with -c is empty"));
@@ -48,9 +58,34 @@ impl Plan {
                 kill_after: arguments.kill_after,
                 leftovers: arguments.leftovers,
             },
-            wait: arguments.nonblock.then_some(Duration::ZERO).or(arguments.wait),
-            busy_status: arguments.conflict_exit_code,
-            note: arguments.note.clone(),
+            wait: arguments.queueing.max_wait(),
+            busy_status: arguments.queueing.conflict_exit_code,
+            note: arguments.queueing.note.clone(),
+            owner: owner::given(arguments.owner.as_deref())?,
+            needs_reservation: arguments.owner.is_some(),
+            reserve: None,
+        })
+    }
+
+    pub fn to_reserve(cli::Acquire { path, ttl, owner, queueing }: &cli::Acquire) -> Result<Self> {
+        check_reservable(queueing)?;
+        let owner = owner::given(owner.as_deref())?.map_or_else(owner::unique, Ok)?;
+        Ok(Self {
+            command: Command::direct("zklock acquire".as_ref(), &[]),
+            limits: Limits { max_runtime: None, kill_after: Duration::ZERO, leftovers: Leftovers::Wait },
+            locks: vec![LockSpec {
+                path: path.clone(),
+                layout: queueing.layout,
+                mode: queueing.mode(),
+                reserves: true,
+            }],
+            once: None,
+            wait: queueing.max_wait(),
+            busy_status: queueing.conflict_exit_code,
+            note: queueing.note.clone(),
+            owner: None,
+            needs_reservation: false,
+            reserve: Some(Reserve::new(Terms::new(owner, ttl.0))),
         })
     }
 
@@ -59,11 +94,17 @@ impl Plan {
     }
 }
 
-fn locks(arguments: &cli::Run) -> Result<Vec<LockSpec>, String> {
-    let mode = arguments.limit.map_or(if arguments.shared { Mode::Shared } else { Mode::Exclusive }, Mode::Limited);
+fn check_reservable(queueing: &cli::Queueing) -> Result<()> {
+    let layout = queueing.layout;
+    let refusal =
+        || Status::Usage.because(format!("--layout {} has no reservations; only universal has", layout.name()));
+    layout.is_own().then_some(()).ok_or_else(refusal)
+}
+
+fn locks(paths: &[String], queueing: &cli::Queueing) -> Result<Vec<LockSpec>, String> {
     let mut locks: Vec<LockSpec> = vec![];
-    for path in &arguments.path {
-        let lock = LockSpec::new(path, arguments.layout, mode)?;
+    for path in paths {
+        let lock = LockSpec::new(path, queueing.layout, queueing.mode())?;
         if locks.iter().all(|earlier| earlier.key() != lock.key()) {
             locks.push(lock);
         }

@@ -30,7 +30,7 @@ pub fn run_job(
     let ending = loop {
         match hold.keep(zk) {
             // The lock is still ours, so the job has its grace and the heartbeats go on.
-            Some(loss @ Loss::Broken(_)) => {
+            Some(loss @ (Loss::Broken(_) | Loss::Unreserved(_))) => {
                 job.stop(Stop::Broken);
                 first_loss.get_or_insert(loss);
             }

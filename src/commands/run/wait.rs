@@ -1,7 +1,6 @@
 //! Waiting behind others: for how long, what the user sees meanwhile, and how the run ends if it gives up.
 
 use std::cell::{Cell, RefCell};
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::plan::Plan;
@@ -10,7 +9,8 @@ use crate::clock::Moment;
 use crate::commands::user;
 use crate::exit::{Exit, Status};
 use crate::lock::{Blocked, LockRequest};
-use crate::report::waiting::WaitingLine;
+use crate::log;
+use crate::report::waiting::{State, WaitingLine};
 use crate::schedule::{Once, Outcome};
 use crate::zk::{self, Client, Error};
 
@@ -29,6 +29,8 @@ pub struct Wait<'a> {
     line: WaitingLine,
     /// What was last seen in the way, in any session. A run that has seen nothing cannot say that it is busy.
     last_obstacle: RefCell<Option<Obstacle>>,
+    /// The identity of the obstacle that the log last named.
+    logged: Cell<Option<String>>,
     next_cycle_check: Cell<Moment>,
 }
 
@@ -37,7 +39,16 @@ impl<'a> Wait<'a> {
         let (since, slot_ends) = (Moment::now(), plan.once.as_ref().map_or(Moment::NEVER, Once::ends));
         let gives_up = plan.wait.map_or(slot_ends, |wait| slot_ends.min(since + wait));
         let (line, last_obstacle) = (WaitingLine::new(), None.into());
-        Self { plan, since, slot_ends, gives_up, line, last_obstacle, next_cycle_check: since.into() }
+        Self {
+            plan,
+            since,
+            slot_ends,
+            gives_up,
+            line,
+            last_obstacle,
+            logged: None.into(),
+            next_cycle_check: since.into(),
+        }
     }
 
     /// When to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
@@ -59,19 +70,32 @@ impl<'a> Wait<'a> {
     pub fn behind(&self, zk: &mut Client, obstacle: Obstacle, request: &LockRequest) -> Result<(), RunResult> {
         self.last_obstacle.replace(Some(obstacle.clone()));
         if self.gives_up.has_passed() {
-            let state = std::io::stderr().is_terminal().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
-            return Err(self.give_up(state));
-        } else if self.line.due().has_passed() {
-            self.line.show(&zk.keep_retrying(|zk| obstacle.describe(zk))?);
+            let state = log::explains().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
+            return Err(self.give_up(state.map(|state| state.to_string())));
         }
-        while !self.is_report_due() {
+        self.report(zk, &obstacle)?;
+        let check_at = if let Obstacle::Lock(blocked) = &obstacle { blocked.check_at } else { Moment::NEVER };
+        while !self.is_report_due() && !check_at.has_passed() {
             let next_cycle_check =
                 if request.is_nested() { self.check_for_cycle(zk, &obstacle, request)? } else { Moment::NEVER };
-            if zk.idle(self.gives_up.min(self.line.due()).min(next_cycle_check))? {
+            if zk.idle(self.gives_up.min(self.line.due()).min(next_cycle_check).min(check_at))? {
                 return Ok(());
             }
         }
         if !zk.is_connected() && self.gives_up.has_passed() { Err(self.give_up(None)) } else { Ok(()) }
+    }
+
+    /// Says what is in the way: on a terminal in the live line, and in a log whenever that is someone new.
+    fn report(&self, zk: &mut Client, obstacle: &Obstacle) -> zk::Result<()> {
+        if self.line.due().has_passed() {
+            self.line.show_state(&zk.keep_retrying(|zk| obstacle.describe(zk))?);
+        } else if self.line.due() == Moment::NEVER
+            && log::explains()
+            && self.logged.replace(obstacle.identity()) != obstacle.identity()
+        {
+            warn!("waiting: {}", zk.keep_retrying(|zk| obstacle.describe(zk))?);
+        }
+        Ok(())
     }
 
     /// Gives up if we are in a cycle, and returns when to check again: a run that is not nested can complete one.
@@ -152,14 +176,20 @@ impl<'a> Wait<'a> {
 }
 
 impl Obstacle {
-    fn describe(&self, zk: &mut Client) -> zk::Result<String> {
+    /// Text that changes when another holder is in the way.
+    fn identity(&self) -> Option<String> {
+        Some(match self {
+            Self::Lock(blocked) => blocked.first_node.clone(),
+            Self::OtherRun(host) => host.clone().unwrap_or_default(),
+        })
+    }
+
+    fn describe(&self, zk: &mut Client) -> zk::Result<State> {
         Ok(match self {
             Self::Lock(blocked) => {
-                let holder = blocked.holder(zk)?.map_or("another client".into(), |owner| owner.describe());
-                format!("{} ahead for {}, held by {holder}", blocked.ahead, blocked.path)
+                State::Behind { ahead: blocked.ahead, path: blocked.path.clone(), holder: blocked.holder(zk)? }
             }
-            Self::OtherRun(Some(host)) => format!("another run is under way on {host}"),
-            Self::OtherRun(None) => "another run is under way".into(),
+            Self::OtherRun(host) => State::OtherRun(host.clone()),
         })
     }
 }

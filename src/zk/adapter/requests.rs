@@ -208,6 +208,7 @@ async fn commit(client: &Client, ops: &[Op]) -> Result<Vec<MultiWriteResult>, Mu
                 };
                 let acls = match access {
                     Access::ReadOnly => Acls::anyone_read(),
+                    Access::Open => Acls::anyone_all(),
                     Access::Inherited(acl) => Acls::new(&acl.0),
                 };
                 writer.add_create(path, data, &mode.with_acls(acls))

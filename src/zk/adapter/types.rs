@@ -36,6 +36,8 @@ pub enum Access {
     /// The parent's ACL then decides who may create and delete the node, and nobody can change it.
     ReadOnly,
     Inherited(Acl),
+    /// Only for a node that is deleted in the transaction that creates it.
+    Open,
 }
 
 #[derive(Clone, Copy, Debug)]

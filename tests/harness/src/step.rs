@@ -8,6 +8,8 @@ pub const NEW_SESSION: &str = "opening a new session";
 pub const QUEUED: &str = "queued as";
 /// It watches a node that is ahead of it. The node's path follows, after a space.
 pub const WAITING: &str = "] waiting for";
+/// It has made all the requests that a wait starts with, and says who is in the way.
+pub const BLOCKED: &str = "zklock: waiting: ";
 /// It watches another run of its slot or key.
 pub const STANDING_BY: &str = "standing by";
 /// It leaves its slot or key to another run.

@@ -3,14 +3,14 @@
 mod crowds;
 mod cycles;
 mod every_kind;
-mod foreign;
+pub mod foreign;
 mod hand_written;
-mod libraries;
+pub mod libraries;
 mod names;
 mod nesting;
 mod nesting_is_checked;
 mod other_layouts;
-mod recipes;
+pub mod recipes;
 mod release_cost;
 mod semaphore;
 mod several_paths;

@@ -8,18 +8,22 @@ use super::stage::{Stage, peak, scripted};
 
 /// The first code block under a heading, with its lock moved to the scene's.
 fn recipe(scene: &Scene, heading: &str) -> String {
-    let section = include_str!("../../../docs/locks.md").split_once(&format!("### {heading}\n")).unwrap().1;
+    recipe_in(include_str!("../../../docs/locks.md"), scene, heading)
+}
+
+pub fn recipe_in(page: &str, scene: &Scene, heading: &str) -> String {
+    let section = page.split_once(&format!("### {heading}\n")).unwrap().1;
     let block = section.split("```").nth(1).unwrap().split_once('\n').unwrap().1;
     block.replace("/lock/", &format!("{}/", scene.root())).replace("/usr/local/bin/", "")
 }
 
 /// Another process writes the program: a file that one of our threads has open for writing cannot be run.
-fn install(scene: &Scene, name: &str, text: &str) {
+pub fn install(scene: &Scene, name: &str, text: &str) {
     scene.write("source", text);
     scene.shell(&format!("install -D source bin/{name}")).finish().exits(0);
 }
 
-fn shell(scene: &Scene, script: &str) -> Command {
+pub fn shell(scene: &Scene, script: &str) -> Command {
     scene.shell(&format!("PATH=$PWD/bin:$PATH\n{script}"))
 }
 

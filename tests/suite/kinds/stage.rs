@@ -24,7 +24,7 @@ impl Stage for Scene {
     #[track_caller]
     fn block(&self, options: &str) -> Holder {
         let waiter = self.contend(&format!("-v {options}"));
-        waiter.process.await_step(step::WAITING);
+        waiter.process.await_step(step::BLOCKED);
         waiter
     }
 

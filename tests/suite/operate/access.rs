@@ -34,6 +34,9 @@ fn a_stranger_or_a_wrong_password_is_refused_by_every_command() {
         "break $LOCK --force",
         "history $LOCK",
         "forget $LOCK key",
+        "acquire $LOCK --ttl 1m",
+        "release $LOCK --owner a",
+        "status $LOCK",
     ];
     for credentials in ["", "digest:ann:wrong"] {
         for command in commands {
@@ -200,4 +203,22 @@ fn the_manuals_steps_protect_a_root_and_rotate_its_password_while_locks_are_held
     assert_eq!(statuses(), [77, 77, 0]);
     holder.release().quietly();
     assert_eq!(scene.zklock("history $LOCK --json --auth-file new").finish().quietly().json().len(), 3);
+}
+
+#[test]
+fn the_roots_acl_governs_a_reservation_and_status_needs_only_to_read() {
+    let (scene, owners) = protected();
+    let mut acl = block_on(owners.client.get_acl(scene.root())).unwrap().0;
+    acl.push(Acl::new(P::READ, zookeeper_client::AuthId::anyone()));
+    block_on(owners.client.set_acl(scene.root(), &acl, None)).unwrap();
+    scene.zklock("acquire $LOCK --ttl 1h --owner a --auth-file ann").finish().exits(0);
+    for command in
+        ["release $LOCK --owner a", "acquire $LOCK --ttl 1 --owner a", "break $LOCK", "run -p $LOCK --owner a true"]
+    {
+        scene.zklock(command).finish().refuses(77, "an ACL denies access");
+    }
+    scene.zklock("status $LOCK").finish().exits(1).quietly();
+    scene.zklock("acquire $LOCK --ttl 2h --owner a --auth-file bob").finish().exits(0);
+    scene.zklock("release $LOCK --owner a --auth-file bob").finish().exits(0);
+    scene.zklock("status $LOCK").finish().exits(0).quietly();
 }

@@ -89,11 +89,13 @@ fn a_wait_shows_one_live_line_which_is_gone_when_the_job_starts() {
 }
 
 #[test]
-fn the_live_line_never_wraps_and_keeps_the_holder() {
+fn the_live_line_never_wraps_and_keeps_the_locks_name_and_the_note() {
     let scene = crowded();
-    let screen =
-        Tmux::run(&scene, 80, "zklock run -p $LOCK true").await_text("(postgres@db2.fra.example.com, pid 4121337)");
-    assert!(screen.starts_with("zklock: [") && screen.contains("2 ahead") && screen.lines().count() == 1);
+    let screen = Tmux::run(&scene, 80, "zklock run -p $LOCK true").await_text("2 ahead");
+    assert!(screen.starts_with("zklock: [") && screen.lines().count() == 1, "{screen}");
+    assert!(["backup, held by db2.fra", ": Full backup"].iter().all(|part| screen.contains(part)), "{screen}");
+    let wide = Tmux::run(&scene, 200, "zklock run -p $LOCK true");
+    wide.await_text("(postgres@db2.fra.example.com, pid 4121337): Full backup before the upgrade, see ticket 4711");
 }
 
 #[test]

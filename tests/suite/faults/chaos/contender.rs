@@ -21,8 +21,10 @@ pub fn run_repeatedly(world: &World, number: usize, mut rng: Rng) {
             let op = rng.choice([Op::Multi, Op::GetChildren, Op::Close]).unwrap();
             links.iter().for_each(|link| link.drop_reply_to(op, ""));
         }
-        let workload = Workload::choose(world, number, kind, &mut rng);
+        let workload = Workload::choose(world, &links, number, kind, &mut rng);
+        let reservation = workload.reservation.clone();
         let report = Run::launch(world, &links, workload, choose_conditions(world, fault, &mut rng)).complete();
+        reservation.iter().for_each(|reservation| reservation.finish(world));
         drop(turn);
         if let Some(fault) = fault {
             world.plan.settle(fault, report.own_faults.iter().any(|met| met.kind == fault.kind));

@@ -27,6 +27,8 @@ pub enum Kind {
     StopGroup,
     /// The links of a run with a short session go silent.
     SilenceLink,
+    /// The reservation that a job is inside is released or broken, or expires.
+    EndReservation,
 
     StopGuard,
     /// The links of a run with a long session go silent, for an eighth of that at most.
@@ -42,7 +44,7 @@ pub enum Kind {
 }
 
 /// This says how often each kind comes. Those that hold up many runs for long are rare.
-const WEIGHTS: [(Kind, usize); 17] = [
+const WEIGHTS: [(Kind, usize); 18] = [
     (Kind::KillZklock, 9),
     (Kind::KillGuard, 9),
     (Kind::KillGroup, 9),
@@ -51,6 +53,7 @@ const WEIGHTS: [(Kind, usize); 17] = [
     (Kind::StopZklock, 8),
     (Kind::StopGroup, 8),
     (Kind::SilenceLink, 8),
+    (Kind::EndReservation, 8),
     (Kind::StopGuard, 8),
     (Kind::BriefSilence, 8),
     (Kind::DropReply, 9),
@@ -120,7 +123,8 @@ impl Fault {
     /// Makes a fault of random length. One in four comes at a random early moment of its run.
     pub fn random(kind: Kind, settings: &Settings, rng: &mut Rng) -> Self {
         let duration = Duration::from_millis(rng.u64(300..Self::longest(kind, settings).as_millis() as u64));
-        let is_early = !matches!(kind, Kind::TermDuringLeftovers | Kind::CpuLimit) && rng.u8(..4) == 0;
+        let is_early =
+            !matches!(kind, Kind::TermDuringLeftovers | Kind::CpuLimit | Kind::EndReservation) && rng.u8(..4) == 0;
         Self { kind, duration, delay: is_early.then(|| Duration::from_millis(1 << rng.u8(..8))) }
     }
 

@@ -9,6 +9,7 @@ mod cpu_limit;
 mod ensemble_faults;
 mod fault;
 mod fault_plan;
+mod reservation;
 mod run;
 mod workload;
 

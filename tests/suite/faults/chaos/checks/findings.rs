@@ -13,10 +13,11 @@ pub enum Finding {
     FalseSuccess,
     WrongStatus,
     Stuck,
+    LateExpiry,
     Leftover,
 }
 
-const PLURALS: [(Finding, &str); 9] = [
+const PLURALS: [(Finding, &str); 10] = [
     (Finding::Overlap, "overlaps"),
     (Finding::TokenOutOfOrder, "tokens out of order"),
     (Finding::NeedlessStop, "needless stops"),
@@ -25,6 +26,7 @@ const PLURALS: [(Finding, &str); 9] = [
     (Finding::FalseSuccess, "false successes"),
     (Finding::WrongStatus, "wrong statuses"),
     (Finding::Stuck, "stuck locks"),
+    (Finding::LateExpiry, "late expiries"),
     (Finding::Leftover, "leftovers"),
 ];
 

@@ -14,6 +14,7 @@ use harness::Scene;
 
 use self::exclusion::Exclusion;
 pub use self::exclusion::{Job, Mode};
+pub use self::findings::Finding;
 use self::findings::Findings;
 use self::slots::Slots;
 use self::statuses::Statuses;

@@ -30,6 +30,10 @@ impl Run<'_> {
             Kind::StopGuard => send(guard, SIGSTOP),
             Kind::StopGroup => zklock.signal_group(SIGSTOP),
             Kind::SilenceLink | Kind::BriefSilence => self.links.iter().for_each(Proxy::silence),
+            Kind::EndReservation => match &self.workload.reservation {
+                Some(reservation) => reservation.end_early(self.world),
+                None => return false,
+            },
             // The job makes its own load.
             Kind::CpuLimit => {}
             other => unreachable!("{other:?} is not injected into a run"),
@@ -38,6 +42,7 @@ impl Run<'_> {
             // This job may ignore TERM, and then runs to its end.
             Kind::TermZklock => self.watch_for(fault.duration / 4, || self.is_over()),
             kind if kind.is_kill() || kind.is_term() => self.watch_for(HOLD_AFTER_SIGNAL, || self.is_over()),
+            Kind::EndReservation => self.watch_for(HOLD_AFTER_SIGNAL, || self.is_over()),
             // Waking the guard is up to zklock.
             Kind::StopGuard => self.watch_for(fault.duration / 4, || false),
             Kind::CpuLimit => self.watch_for(fault.duration, || self.is_over()),

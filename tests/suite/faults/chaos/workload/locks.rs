@@ -1,10 +1,12 @@
 //! Plain runs: every kind of lock and layout, with jobs that are hard to kill.
 
 use fastrand::Rng;
-use harness::Scene;
+use harness::{Proxy, Scene};
 
 use super::{Shape, Workload};
+use crate::faults::chaos::World;
 use crate::faults::chaos::checks::{Job, Mode};
+use crate::faults::chaos::reservation::Reservation;
 use crate::faults::probe::{AWAIT_END, Probe};
 
 /// These are the locks' layouts. Runs with several paths, and nested ones, join the neighbours `2n` and `2n + 1`.
@@ -53,5 +55,25 @@ pub fn choose(scene: &Scene, contender: usize, shape: Shape, rng: &mut Rng) -> W
         setup += &format!(" zklock run -p {} --layout {layout} -c {script} &", path(lock));
         jobs.push(job);
     }
-    Workload { options, script: shape.script(&jobs[0].probe, &setup, 0), exit_code: 0, jobs, firing: None }
+    Workload {
+        options,
+        script: shape.script(&jobs[0].probe, &setup, 0),
+        exit_code: 0,
+        jobs,
+        firing: None,
+        reservation: None,
+    }
+}
+
+/// Reserves a lock, and chooses a run inside that reservation. Returns None if no reservation was made.
+pub fn choose_reserved(world: &World, links: &[Proxy], shape: Shape, rng: &mut Rng) -> Option<Workload> {
+    let locks = (0..LAYOUTS.len()).filter(|&lock| LAYOUTS[lock] == "universal").collect::<Vec<_>>();
+    let path = format!("{}{}", world.scene.path, rng.choice(locks)?);
+    let (mode, flag) =
+        rng.choice([(Mode::Exclusive, "-x"), (Mode::Shared, "--shared"), (Mode::OneOfTwo, "--limit=2")])?;
+    let reservation = Reservation::acquire(world, links, &path, flag, rng)?;
+    let options = format!("-p {path} {flag} --owner {}", reservation.owner);
+    let jobs = vec![Job::new(Probe::new(&world.scene), "reservation", vec![path], mode)];
+    let script = shape.script(&jobs[0].probe, "", 0);
+    Some(Workload { options, script, exit_code: 0, jobs, firing: None, reservation: Some(reservation.into()) })
 }

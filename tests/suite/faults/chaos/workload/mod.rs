@@ -6,12 +6,14 @@ mod scheduled;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use harness::Proxy;
 
 pub use self::scheduled::{Firing, Once, scheduled_paths};
 use super::World;
 use super::checks::Job;
 use super::cpu_limit::LimitedLoad;
 use super::fault::Kind;
+use super::reservation::Reservation;
 use crate::faults::probe::{AWAIT_END, Probe};
 
 /// A workload is the options and the script of one `zklock run`.
@@ -23,12 +25,18 @@ pub struct Workload {
     /// The outermost job comes first, and then those of nested runs.
     pub jobs: Vec<Arc<Job>>,
     pub firing: Option<Firing>,
+    pub reservation: Option<Arc<Reservation>>,
 }
 
 impl Workload {
     /// Chooses a run for a contender, with a job that suits the fault that it will meet.
-    pub fn choose(world: &World, contender: usize, fault: Option<Kind>, rng: &mut Rng) -> Self {
+    pub fn choose(world: &World, links: &[Proxy], contender: usize, fault: Option<Kind>, rng: &mut Rng) -> Self {
         let shape = Shape::choose(fault, rng);
+        if (fault == Some(Kind::EndReservation) || rng.u8(..12) == 0)
+            && let Some(workload) = locks::choose_reserved(world, links, shape, rng)
+        {
+            return workload;
+        }
         // Many scheduled runs skip, and a fault that finds no job goes to another run. So they get more faults.
         match rng.u8(..if fault.is_some() { 3 } else { 4 }) {
             0 if shape != Shape::Busy => scheduled::choose(world, shape, rng),

@@ -50,5 +50,5 @@ pub fn choose(world: &World, shape: Shape, rng: &mut Rng) -> Workload {
     let exit_code = if shape != Shape::Background && rng.bool() { FAILURE } else { 0 };
     let job = Job::new(Probe::new(&world.scene), NAMES[index], vec![path.clone()], Mode::Exclusive);
     let script = shape.script(&job.probe, "", exit_code);
-    Workload { options, script, exit_code, jobs: vec![job], firing: Some(Firing { path, once }) }
+    Workload { reservation: None, options, script, exit_code, jobs: vec![job], firing: Some(Firing { path, once }) }
 }
