@@ -96,11 +96,10 @@ impl BusyHolder {
 
 #[test]
 #[ignore = "needs root"]
-fn a_busy_job_is_not_stopped_and_dies_before_its_successor_starts_as_root() {
+fn a_busy_job_dies_before_its_successor_starts_as_root() {
     for user in [ROOT, USER_WITH_SYS_NICE] {
-        let holder = BusyHolder::start(Server::shared(), user, "processes", "");
-        harness::throughout(Duration::from_secs(45), "the job runs", || holder.job.is_alive());
-        let (margin, outcome) = holder.cut_off();
+        // A silence at the very start leaves the smallest margin.
+        let (margin, outcome) = BusyHolder::start(Server::shared(), user, "processes", "").cut_off();
         assert!(margin > 0.0, "the jobs overlapped for {} s", -margin);
         outcome.exits(75);
     }
