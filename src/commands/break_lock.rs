@@ -10,9 +10,11 @@ use crate::cli::ConnectionOptions;
 use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::lock::inspect::{self, Contender};
-use crate::lock::{Owner, reservation, revoke};
+use crate::lock::revoke::KillWatch;
+use crate::lock::{Owner, reservation, revoke, walk};
 use crate::report::{self, waiting::WaitingLine};
-use crate::text::printable;
+use crate::schedule::RECORDS_SUFFIX;
+use crate::text::{in_words, printable};
 use crate::zk::Policy;
 
 const FORCE_AND_ITS_RISK: &str = "--force deletes its nodes, but its job may then overlap the next holder's";
@@ -22,7 +24,7 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
         let mut holders = connection.retry(|zk| inspect::contenders(zk, path))?;
         holders.retain(|contender| contender.holds);
         if holders.is_empty() {
-            say(format!("nobody holds {path}"))?;
+            say(nobody_holds(connection, path)?)?;
             return Ok(Status::Success.into());
         } else if holders.iter().any(|holder| !holder.layout.has_queue()) {
             let why = "every holder's node has the same name, so a later one could be hit";
@@ -44,14 +46,20 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
             say(format!("ended {} of {path}", holder.describe()))?;
             askable.extend(connection.retry(|zk| reservation::runs_inside(zk, holder))?);
         }
+        let kills = connection.retry(|zk| KillWatch::start(zk, &askable))?;
         let silent = ask(connection, &askable)?;
         if !silent.is_empty() && !force {
-            let message = format!("{} does not answer, and still holds {path}; {FORCE_AND_ITS_RISK}", names(&silent));
-            return Err(Status::Failure.because(message));
+            return Err(Status::Failure.because(no_answer(&silent, path)));
         }
         let stopped = askable.iter().filter(|holder| !silent.iter().any(|other| other.is(holder)));
         for holder in stopped {
-            say(format!("{} stopped, and released {path}", holder.describe()))?;
+            let (name, grace) = (holder.describe(), in_words(Duration::from_millis(holder.owner.kill_after_ms)));
+            say(match connection.retry(|zk| kills.was_killed(zk, holder))? {
+                true => format!(
+                    "{name} was killed, as it outlasted TERM by its --kill-after of {grace}, and released {path}"
+                ),
+                false => format!("{name} stopped, and released {path}"),
+            })?;
         }
         remaining.extend(silent);
         for holder in &remaining {
@@ -62,6 +70,31 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
         }
         Ok(Status::Success.into())
     })
+}
+
+/// Says that a lock is free, and names the held ones below it, of which the user may have meant one.
+fn nobody_holds(connection: &mut Connection, path: &str) -> Result<String> {
+    const SHOWN: usize = 5;
+    let found = connection.retry(|zk| walk::locks_below(zk, path, RECORDS_SUFFIX))?;
+    let mut below: Vec<_> =
+        found.contenders.into_iter().map(|contender| contender.path).filter(|lock| lock != path).collect();
+    below.dedup();
+    if below.len() > SHOWN {
+        let more = below.split_off(SHOWN).len();
+        below.push(format!("and {more} more"));
+    }
+    Ok(format!("nobody holds {path}{}{}", if below.is_empty() { "" } else { "; held below it: " }, below.join(", ")))
+}
+
+/// Says that holders do not answer, and that waiting is the safe cure.
+fn no_answer(holders: &[Contender], path: &str) -> String {
+    let timeouts: Option<Vec<_>> = holders.iter().map(|holder| holder.owner.session_timeout_ms).collect();
+    let longest = timeouts.and_then(|timeouts| timeouts.into_iter().max()).map(Duration::from_millis);
+    let time = longest.map_or("its session timeout, 40s by default".into(), in_words);
+    let names = names(holders);
+    format!(
+        "{names} does not answer; if it is dead or cut off, {path} frees itself safely within {time}; {FORCE_AND_ITS_RISK}"
+    )
 }
 
 /// Asks the holders to stop, and returns those that have not released in time.

@@ -1,5 +1,6 @@
 //! A lock that is ours, and how its holder learns that it no longer is.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use super::layout::{LockSpec, Marker};
 use super::owner::Owner;
 use crate::clock::Moment;
 use crate::lease::Pace;
-use crate::zk::{self, Client, Error, Node, Op};
+use crate::zk::{self, Client, Error, Node, Op, path};
 
 /// A job shorter than this costs no watches and no heartbeat.
 const WATCH_DELAY: Duration = Duration::from_millis(50);
@@ -76,6 +77,13 @@ impl Hold {
             self.idle(zk)
         };
         kept.unwrap_or_else(|error| (error != Error::Interrupted).then_some(Loss::Session(error)))
+    }
+
+    /// Tells whoever broke the lock that the job needed KILL. Nothing waits for this.
+    pub fn announce_kill(&self, zk: &Client) {
+        for dir in self.nodes.iter().map(|node| path::parent(node)).collect::<BTreeSet<_>>() {
+            zk.write(vec![Op::ephemeral(Marker::Killed.path(dir, zk.id()), vec![])]);
+        }
     }
 
     fn idle(&mut self, zk: &mut Client) -> zk::Result<Option<Loss>> {

@@ -128,6 +128,8 @@ pub(super) enum Marker {
     Stop,
     /// That session holds. It dates a hold that began long after its queueing, and names a `single` holder.
     Held,
+    /// The job that that session was asked to stop needed KILL.
+    Killed,
 }
 
 impl Marker {
@@ -135,6 +137,7 @@ impl Marker {
         let word = match self {
             Self::Stop => "stop",
             Self::Held => "held",
+            Self::Killed => "killed",
         };
         format!("z{session}.{word}{MARKER_END}")
     }

@@ -101,7 +101,8 @@ impl Nesting {
         }
         related.extend(locks.iter().filter(|_| locks.len() > 1).map(|lock| lock.path.clone()));
         related.extend(record.map(Into::into));
-        let owner = Owner { within: [within, reservers].concat(), related, ..owner.clone() };
+        let session_timeout_ms = Some(zk.lease().timeout().as_millis() as u64);
+        let owner = Owner { within: [within, reservers].concat(), related, session_timeout_ms, ..owner.clone() };
         let (record, held) = (record.map(Into::into), self.held.clone());
         Ok(LockRequest { locks, inside, owner, record, held, borrowed_tokens })
     }

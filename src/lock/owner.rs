@@ -22,7 +22,9 @@ pub struct Owner {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     #[serde(default)]
-    pub(super) kill_after_ms: u64,
+    pub kill_after_ms: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_timeout_ms: Option<u64>,
 
     /// The zklock process, and those whose jobs it descends from.
     #[serde(default)]

@@ -44,6 +44,31 @@ pub fn ask(zk: &mut Client, holders: &[Contender], asker: &Owner, until: Moment)
     }
 }
 
+/// Watches for holders to say that their jobs needed KILL. Their markers go again as they release.
+pub struct KillWatch {
+    session: SessionId,
+    connection_epoch: u64,
+}
+
+impl KillWatch {
+    pub fn start(zk: &mut Client, holders: &[Contender]) -> zk::Result<Self> {
+        let watch = Self { session: zk.id(), connection_epoch: zk.connection_epoch() };
+        zk.wait_all(holders.iter().map(|holder| zk.watch_creation(&Self::marker(holder))).collect())?;
+        Ok(watch)
+    }
+
+    /// Whether a holder that has released said so. After a broken connection that is not known.
+    pub fn was_killed(&self, zk: &mut Client, holder: &Contender) -> zk::Result<bool> {
+        zk.idle(Moment::now())?;
+        let is_intact = (zk.id(), zk.connection_epoch()) == (self.session, self.connection_epoch);
+        Ok(is_intact && !zk.is_watching(&Self::marker(holder)))
+    }
+
+    fn marker(holder: &Contender) -> String {
+        Marker::Killed.path(path::parent(&holder.node), holder.session)
+    }
+}
+
 /// Deletes a holder's nodes, whatever its job is doing. False if they had gone already.
 pub fn force(zk: &mut Client, holder: &Contender) -> zk::Result<bool> {
     let dir = path::parent(&holder.node);

@@ -51,7 +51,10 @@ impl<const N: usize> Table<N> {
         let cells = rows.map(|row| row.map(|cell| cell.filter(|text| !text.is_empty())));
         let cells = cells.map(|row| row.map(|cell| cell.map_or("-".into(), |text| printable(&text))));
         let lines: Vec<_> = [titles].into_iter().chain(cells).collect();
-        let room = terminal_size::terminal_size_of(stdout()).map(|(width, _)| usize::from(width.0));
+        // `watch` gives its command a pipe, and the width in this variable.
+        let room =
+            std::env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok()).filter(|&room| room > 0);
+        let room = room.or_else(|| terminal_size::terminal_size_of(stdout()).map(|(width, _)| usize::from(width.0)));
         let widths = std::array::from_fn(|at| {
             let widths = lines.iter().map(|line| line[at].width());
             widths.filter(|&width| room.is_some() || width <= MAX_ALIGNED_WIDTH).max().unwrap_or(0)

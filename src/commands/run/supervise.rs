@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 use super::acquire::Acquired;
 use super::plan::Plan;
 use super::result::{QUICK_CLEANUP, RunResult};
+use crate::clock::Moment;
 use crate::exit::{Exit, Status};
 use crate::job::{Ending, Gone, Job, Stop};
 use crate::lease::LONGER_SESSION;
@@ -26,11 +27,12 @@ pub fn run_job(
     let cutoff = |zk: &Client| zk.lease().cutoff(plan.limits.kill_after);
     step!("acquired with token {}; starting the job", hold.token);
     job.start(environment, cutoff(zk));
-    let mut first_loss = None;
+    let (mut first_loss, mut grace_ends) = (None, Moment::NEVER);
     let ending = loop {
         match hold.keep(zk) {
             // The lock is still ours, so the job has its grace and the heartbeats go on.
             Some(loss @ (Loss::Broken(_) | Loss::Unreserved(_))) => {
+                grace_ends = grace_ends.min(Moment::now() + plan.limits.kill_after);
                 job.stop(Stop::Broken);
                 first_loss.get_or_insert(loss);
             }
@@ -46,6 +48,9 @@ pub fn run_job(
         }
     };
     step!("the job is over");
+    if grace_ends.has_passed() {
+        hold.announce_kill(zk);
+    }
     conclude(ending, first_loss, &plan.locks[0].path)
 }
 

@@ -31,7 +31,10 @@ fn a_node_describes_its_owner() {
     let holder = scene.hold("--layout single --note why");
     let owner: serde_json::Value = serde_json::from_slice(&scene.nodes().data(&scene.path)).unwrap();
     let keys: Vec<_> = owner.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["host", "kill_after_ms", "note", "pid", "process", "program", "user", "zklock"]);
+    assert_eq!(
+        keys,
+        ["host", "kill_after_ms", "note", "pid", "process", "program", "session_timeout_ms", "user", "zklock"]
+    );
     assert!(owner["zklock"] == 1 && owner["pid"] == holder.process.pid() && owner["program"] == "sh", "{owner}");
 }
 

@@ -46,6 +46,14 @@ fn a_script_that_wraps_itself() {
 }
 
 #[test]
+fn a_bash_script_that_wraps_itself() {
+    let scene = Scene::default();
+    let script = recipe(&scene, "A script that wraps itself").replace("#!/bin/sh", "#!/bin/bash");
+    install(&scene, "report", &script.replace("build-report", "words=(only in bash); echo \"${words[2]}\""));
+    shell(&scene, "report now").finish().exits(0).quietly().printing("bash now\n");
+}
+
+#[test]
 fn a_shebang_line() {
     a_script_runs_under_its_lock("A shebang line");
 }

@@ -15,6 +15,15 @@ fn a_free_lock_is_no_error() {
 }
 
 #[test]
+fn locks_that_are_held_below_are_named_and_left_alone() {
+    let scene = Scene::default();
+    let holder = scene.hold("");
+    let said = format!("nobody holds {}; held below it: {}\n", scene.root(), scene.path);
+    scene.zklock(&format!("break {}", scene.root())).finish().exits(0).quietly().printing(&said);
+    holder.release().quietly();
+}
+
+#[test]
 fn the_holder_stops_exits_75_and_says_who_asked() {
     for layout in ["universal", "sequence", "sibling"] {
         let scene = Scene::default();
@@ -36,9 +45,8 @@ fn a_stubborn_job_is_dead_before_the_next_starts_even_with_force() {
         scene.await_file("stubborn");
         let next = scene.run("", ALONE).start();
         scene.await_listed(&next);
-        assert!(
-            scene.zklock(&format!("break $LOCK {force}")).finish().exits(0).stdout.contains("stopped, and released")
-        );
+        let said = scene.zklock(&format!("break $LOCK {force}")).finish().exits(0).stdout;
+        assert!(said.contains("was killed, as it outlasted TERM by its --kill-after of 500ms, and released"), "{said}");
         holder.finish().refuses(75, "broken by");
         next.finish().exits(0).quietly();
         scene.assert_no_overlap();
@@ -86,7 +94,11 @@ fn a_holder_that_does_not_answer_keeps_the_lock() {
     let scene = Scene::default();
     let (holder, waiter) = (scene.hold("--kill-after 0"), scene.enqueue(""));
     holder.process.signal(Signal::SIGSTOP);
-    let refusal = format!("{} does not answer", named("sh", holder.process.pid()));
+    let refusal = format!(
+        "{} does not answer; if it is dead or cut off, {} frees itself safely within 40s;",
+        named("sh", holder.process.pid()),
+        scene.path
+    );
     scene.zklock("break $LOCK").finish().refuses(1, &refusal).saying("--force").saying("overlap");
     assert_eq!(pick(&scene.list(), "state"), ["holding", "waiting"]);
     before_expiry("the request has gone", || !scene.nodes().children(&scene.path).concat().contains(".stop__"));

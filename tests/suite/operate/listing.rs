@@ -70,12 +70,23 @@ fn it_covers_the_path_and_all_below_and_by_default_the_root() {
 fn a_pipe_gets_aligned_plain_text_with_nothing_cut() {
     let (scene, note) = (Scene::default(), "n".repeat(1000));
     let holder = scene.hold(&format!("--note {note}"));
-    let table = scene.zklock("list $LOCK").env("COLUMNS", "40").finish().exits(0).quietly().stdout;
+    let table = scene.zklock("list $LOCK").finish().exits(0).quietly().stdout;
     let [titles, row] = table.lines().collect::<Vec<_>>()[..] else { panic!("{table}") };
     let under = |title| row[titles.find(title).unwrap()..].split(' ').next().unwrap();
     let cells = ["PATH", "STATE", "MODE", "HOST", "PID", "USER", "PROGRAM", "NOTE"].map(under);
     let pid = holder.process.pid().to_string();
     assert_eq!(cells, [&scene.path, "holding", "exclusive", &host(), &pid, &user(), "sh", &note]);
+}
+
+#[test]
+fn under_watch_the_table_fits_the_columns() {
+    let scene = Scene::default();
+    let _holder = scene.hold(&format!("--note {}", "n".repeat(100)));
+    let table = scene.zklock("list $LOCK").env("COLUMNS", "80").finish().exits(0).stdout;
+    assert!(
+        table.lines().all(|line| line.chars().count() <= 80) && table.contains("nnn…") && !table.contains('\x1b'),
+        "{table}"
+    );
 }
 
 #[test]
