@@ -55,6 +55,9 @@ pub fn age_of(time: jiff::Timestamp) -> Duration {
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);
     let text = text.trim();
+    if let Some(number) = text.strip_suffix('M').filter(|number| number.trim().parse::<f64>().is_ok()) {
+        return Err(format!("say which is meant: {number}m or {number}months?"));
+    }
     let span = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),

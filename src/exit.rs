@@ -11,6 +11,8 @@ use crate::sys;
 pub enum Status {
     Success = 0,
     Failure = 1,
+    /// `check` cannot tell. Monitors know no higher status.
+    Unknown = 3,
     Usage = 64,
     Unavailable = 69,
     System = 71,

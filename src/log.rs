@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt::Arguments;
-use std::io::{Stderr, Write};
+use std::io::{IsTerminal, Stderr, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -47,6 +47,14 @@ pub fn verbose_ms() -> Option<f64> {
 pub fn line(message: Arguments) {
     erase_live_line();
     write(&format!("zklock: {}\n", printable(&message.to_string())));
+}
+
+/// Says why nothing ran, to someone who is watching: on a terminal, when `CI` is set, or with `--verbose`.
+pub fn explain(message: Arguments) {
+    let is_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+    if is_ci || verbose_ms().is_some() || std::io::stderr().is_terminal() {
+        line(message);
+    }
 }
 
 /// Shows a line that the next output replaces.

@@ -8,12 +8,13 @@ mod values;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::connection::ConnectionOptions;
 pub(crate) use self::run::Run;
-use self::values::parse_lock_path;
+use self::values::{PathFlag, parse_lock_path};
 use crate::clock::parse_duration;
+use crate::exit::Status;
 use crate::schedule::parse_key;
 use crate::zk::path;
 
@@ -38,6 +39,8 @@ pub(crate) enum Command {
         /// Show the locks at or below this path
         #[arg(default_value = "/", value_parser = path::clean)]
         path: String,
+        #[command(flatten)]
+        path_flag: PathFlag,
         /// Print one JSON array
         #[arg(long)]
         json: bool,
@@ -47,42 +50,66 @@ pub(crate) enum Command {
         /// The lock
         #[arg(value_parser = parse_lock_path)]
         path: String,
+        #[command(flatten)]
+        path_flag: PathFlag,
         /// Delete the nodes of a holder that cannot be asked; its job may then overlap the next
         #[arg(long)]
         force: bool,
     },
-    /// Show the runs under --once-per and --once, newest first
-    History {
-        /// The job's first --path
-        #[arg(value_parser = parse_lock_path)]
+    /// Show which scheduled jobs ran, failed or were missed
+    Jobs {
+        /// Show the jobs at or below this path
+        #[arg(default_value = "/", value_parser = path::clean)]
         path: String,
+        #[command(flatten)]
+        path_flag: PathFlag,
         /// Print one JSON array
         #[arg(long)]
         json: bool,
     },
-    /// Tell a monitor whether a run succeeded recently
-    Check {
+    /// Show one job's runs, newest first
+    History {
         /// The job's first --path
         #[arg(value_parser = parse_lock_path)]
         path: String,
-        /// Exit 2 if the last success is older than this
+        #[command(flatten)]
+        path_flag: PathFlag,
+        /// Print one JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Tell a monitor whether a job has failed or was missed
+    Check {
+        /// Judge each job at or below this path by its own schedule
+        #[arg(value_parser = path::clean)]
+        path: String,
+        #[command(flatten)]
+        path_flag: PathFlag,
+        /// Judge only the job at PATH, and exit 2 if its last success is older than this
         #[arg(long, value_name = "DUR", value_parser = parse_duration, allow_negative_numbers = true)]
-        max_age: Duration,
+        max_age: Option<Duration>,
     },
     /// Print Prometheus metrics of locks and runs
     Metrics {
         /// Cover the locks at or below this path
         #[arg(default_value = "/", value_parser = path::clean)]
         path: String,
+        #[command(flatten)]
+        path_flag: PathFlag,
     },
-    /// Let a --once key run again
+    /// Let a --once key run again, or retire a job
     Forget {
         /// The job's first --path
         #[arg(value_parser = parse_lock_path)]
         path: String,
+        #[command(flatten)]
+        path_flag: PathFlag,
         /// The key
-        #[arg(value_parser = parse_key)]
-        key: String,
+        #[arg(value_parser = parse_key, required_unless_present = "all")]
+        key: Option<String>,
+        /// Delete all the job's records, so that it is no longer missed
+        #[arg(long, conflicts_with = "key")]
+        all: bool,
     },
     /// Print a shell's completion script
     Completions {
@@ -100,5 +127,12 @@ pub(crate) enum Shell {
 
 /// Parses this process's arguments.
 pub(crate) fn parse() -> Result<Cli> {
-    Cli::try_parse().map_err(errors::explain)
+    Cli::try_parse().map_err(errors::explain).map_err(|error| {
+        let line = Cli::command().ignore_errors(true).try_get_matches();
+        if line.is_ok_and(|line| line.subcommand_name() == Some("check")) {
+            Status::Unknown.because(error)
+        } else {
+            error
+        }
+    })
 }

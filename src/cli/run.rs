@@ -3,17 +3,18 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::{Args, ValueHint, value_parser};
+use clap::{ArgGroup, Args, ValueHint, value_parser};
 
-use super::values::{parse_lock_path, parse_note};
+use super::values::{parse_lock_path, parse_new_key, parse_note};
 use crate::clock::parse_duration;
 use crate::job::Leftovers;
 use crate::lock::Layout;
-use crate::schedule::{Once, Period, parse_key};
+use crate::schedule::{Once, Period};
 
 #[derive(Args)]
 #[command(override_usage = "zklock run [OPTIONS] --path <PATH> [--] <COMMAND> [ARG]...\n       \
                             zklock run [OPTIONS] --path <PATH> -c <STRING>")]
+#[command(group = ArgGroup::new("schedule").args(["cron", "once_per"]))]
 pub(crate) struct Run {
     /// The lock; repeat it to take several
     #[arg(short, long, required = true, value_parser = parse_lock_path)]
@@ -62,14 +63,26 @@ pub(crate) struct Run {
     /// The names of the nodes, to share a lock with other code
     #[arg(long, value_name = "NAME", default_value = "universal", hide_short_help = true)]
     pub layout: Layout,
-    /// Run on one host each minute, hour, day, week, month or DUR
-    #[arg(long, value_name = "PERIOD", conflicts_with = "once")]
+    /// Run on one host for each firing of this crontab expression
+    #[arg(long, value_name = "EXPR", group = "recorded")]
+    pub cron: Option<OsString>,
+    /// Run at most once each minute, hour, day, week, month or DUR
+    #[arg(long, value_name = "PERIOD", group = "recorded", hide_short_help = true)]
     pub once_per: Option<Period>,
     /// Run until one success is recorded for KEY
-    #[arg(long, value_name = "KEY", value_parser = parse_key)]
+    #[arg(long, value_name = "KEY", group = "recorded", value_parser = parse_new_key)]
     pub once: Option<String>,
-    /// With --once-per: let other hosts take over after a failure, up to N runs in all
-    #[arg(long, value_name = "N", requires = "once_per", conflicts_with = "once", hide_short_help = true)]
+    /// Run the latest firing, the newest slot or the key once more, whatever its record says
+    #[arg(long, requires = "recorded", hide_short_help = true)]
+    pub again: bool,
+    /// The status of a skip [default: 0]
+    #[arg(long, value_name = "N", hide_short_help = true, allow_negative_numbers = true)]
+    pub skip_exit_code: Option<u8>,
+    /// Say nothing about skips, waits or busy
+    #[arg(short, long, hide_short_help = true)]
+    pub quiet: bool,
+    /// With --cron or --once-per: let other hosts take over after a failure, up to N runs in all
+    #[arg(long, value_name = "N", requires = "schedule", conflicts_with = "once", hide_short_help = true)]
     #[arg(value_parser = value_parser!(u32).range(1..=Once::MAX_ATTEMPTS as i64), allow_negative_numbers = true)]
     pub attempts: Option<u32>,
     /// The command and its arguments, passed on unchanged

@@ -1,6 +1,17 @@
 //! Parsers for values that several commands take.
 
+use clap::Args;
+
+use crate::schedule::{Period, parse_key};
 use crate::zk::path;
+
+/// Lets a command's PATH be given as `-p PATH`, as it is for `run`. The path itself stays positional.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct PathFlag {
+    #[arg(short = 'p', long = "path", hide = true)]
+    path_follows: bool,
+}
 
 pub fn parse_lock_path(text: &str) -> Result<String, String> {
     let path = path::clean(text)?;
@@ -10,6 +21,14 @@ pub fn parse_lock_path(text: &str) -> Result<String, String> {
         Err("/zookeeper is reserved for ZooKeeper itself".into())
     } else {
         Ok(path)
+    }
+}
+
+/// Parses the key of a run. `forget` takes any key, since earlier releases ran these too.
+pub fn parse_new_key(text: &str) -> Result<String, String> {
+    match Period::named(text) {
+        Some(period) => Err(format!("a key runs once, ever; for once each {period}, use --once-per {period}")),
+        None => parse_key(text),
     }
 }
 

@@ -1,22 +1,32 @@
-//! `zklock forget`: lets a key run again.
+//! `zklock forget`: lets a key run again, or retires a job.
 
 use anyhow::Result;
 
 use super::connect::Connection;
 use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
-use crate::schedule::history;
+use crate::schedule::forget;
 use crate::zk::Error;
 
-pub fn forget(options: &ConnectionOptions, path: &str, key: &str) -> Result<Exit> {
+/// Forgets a key, or without one all of the job's records.
+pub fn forget(options: &ConnectionOptions, path: &str, key: Option<&str>) -> Result<Exit> {
     Connection::with(options, |connection| {
-        let record = connection.retry(|zk| history::find_key(zk, path, key))?;
-        let record =
-            record.ok_or_else(|| Status::Failure.because(format!("{path} has no key '{key}'; see zklock history")))?;
-        match connection.retry(|zk| history::forget(zk, &record)) {
+        let missing = |what: &str| Status::Failure.because(format!("{path} has no {what}"));
+        let forgotten = if let Some(key) = key {
+            let record = connection.retry(|zk| forget::find_key(zk, path, key))?;
+            let record = record.ok_or_else(|| missing(&format!("key '{key}'; see zklock history")))?;
+            connection.retry(|zk| forget::key(zk, &record))
+        } else {
+            let nodes = connection.retry(|zk| forget::find_all(zk, path))?;
+            if nodes.is_empty() {
+                return Err(missing("records; see zklock jobs"));
+            }
+            connection.retry(|zk| forget::all(zk, &nodes))
+        };
+        match forgotten {
             Ok(()) => Ok(Status::Success.into()),
             Err(Error::NotEmpty(_)) => {
-                Err(Status::Failure.because(format!("'{key}' is running; wait, or use zklock break")))
+                Err(Status::Failure.because(format!("'{}' is running; wait, or use zklock break", key.unwrap_or(path))))
             }
             Err(error) => Err(error.into()),
         }

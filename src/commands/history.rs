@@ -1,6 +1,7 @@
 //! `zklock history`: shows a job's recorded runs.
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::connect::Connection;
 use crate::cli::ConnectionOptions;
@@ -13,7 +14,11 @@ pub fn history(options: &ConnectionOptions, path: &str, json: bool) -> Result<Ex
     for entry in history.unreadable() {
         warn!("the record of {} is damaged or from a newer zklock", entry.label);
     }
-    report::print(&if json { report::runs::json(&history) } else { report::runs::table(&history) })?;
+    if history.is_empty() {
+        warn!("no run is recorded for {path}; zklock jobs lists the paths that have some");
+    }
+    let runs = history.runs(Timestamp::now());
+    report::print(&if json { report::runs::json(&runs) } else { report::runs::table(&runs) })?;
     Ok(Status::Success.into())
 }
 

@@ -7,24 +7,17 @@ use super::list;
 use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
 use crate::report;
-use crate::schedule::RECORDS_SUFFIX;
-use crate::schedule::history::History;
+use crate::schedule::jobs::Keys;
+use crate::schedule::records_dir;
 
 pub fn metrics(options: &ConnectionOptions, path: &str) -> Result<Exit> {
     let text = Connection::with(options, |connection| {
         let found = list::find(connection, path)?;
         // The records of the path itself lie beside it, outside the walk.
-        let below = found.record_dirs.iter().filter_map(|dir| dir.strip_suffix(RECORDS_SUFFIX));
-        let mut histories = vec![];
-        for lock in below.chain([path]).filter(|lock| !lock.ends_with('/')) {
-            match connection.retry(|zk| History::read(zk, lock)) {
-                Ok(history) if history.is_empty() => {}
-                Ok(history) => histories.push((lock.to_owned(), history)),
-                Err(crate::zk::Error::Denied(node)) => list::pass_over(&node),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(report::metrics::text(&found.contenders, &histories))
+        let dirs = found.record_dirs.iter().cloned().chain([records_dir(path)]).collect();
+        let survey = super::jobs::survey(connection, dirs, Keys::Read)?;
+        survey.hidden.iter().filter(|node| !found.unreadable.contains(*node)).for_each(|node| list::pass_over(node));
+        Ok(report::metrics::text(&found.contenders, &survey.jobs))
     })?;
     report::print(&text)?;
     Ok(Status::Success.into())

@@ -6,6 +6,7 @@ mod completions;
 mod connect;
 mod forget;
 mod history;
+mod jobs;
 mod list;
 mod metrics;
 mod run;
@@ -21,12 +22,13 @@ pub fn dispatch(Cli { command, connection }: Cli) -> Result<Exit> {
     let connection = &connection;
     match command {
         Command::Run(arguments) => run::run(connection, &arguments),
-        Command::List { path, json } => list::list(connection, &path, json),
-        Command::Break { path, force } => break_lock::break_lock(connection, &path, force),
-        Command::History { path, json } => history::history(connection, &path, json),
-        Command::Check { path, max_age } => check::check(connection, &path, max_age),
-        Command::Metrics { path } => metrics::metrics(connection, &path),
-        Command::Forget { path, key } => forget::forget(connection, &path, &key),
+        Command::List { path, json, .. } => list::list(connection, &path, json),
+        Command::Break { path, force, .. } => break_lock::break_lock(connection, &path, force),
+        Command::Jobs { path, json, .. } => jobs::jobs(connection, &path, json),
+        Command::History { path, json, .. } => history::history(connection, &path, json),
+        Command::Check { path, max_age, .. } => check::check(connection, &path, max_age),
+        Command::Metrics { path, .. } => metrics::metrics(connection, &path),
+        Command::Forget { path, key, .. } => forget::forget(connection, &path, key.as_deref()),
         Command::Completions { shell } => completions::print_script(shell),
     }
 }

@@ -31,6 +31,13 @@ impl Command {
         Self { program: shell, arguments: vec!["-c".into(), script.into()], name }
     }
 
+    /// Returns the whole command line, which may hold secrets. The program's directory is left out, since cron and
+    /// a login have different shells and search paths.
+    pub fn line(&self) -> Vec<u8> {
+        let words = self.arguments.iter().map(|word| word.as_encoded_bytes());
+        [self.name.as_bytes()].into_iter().chain(words).collect::<Vec<_>>().join(&0)
+    }
+
     /// Searches as execvp(3) will, so that a bad command takes no lock and claims no slot.
     pub fn check(&self) -> Result<()> {
         let candidates: Vec<PathBuf> = if self.program.as_encoded_bytes().contains(&b'/') {

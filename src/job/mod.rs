@@ -21,6 +21,7 @@ use std::time::Duration;
 pub use command::Command;
 pub use handle::{Gone, Job};
 pub use message::{Ending, Environment, Stop};
+pub use program_name::names_a_job;
 
 /// The guard's process name. Killing zklock by name or by command line must miss the guard.
 const GUARD_NAME: &CStr = c"lease-guard";

@@ -17,6 +17,8 @@ const MAX_WORDS: usize = 100;
 /// Commands that only prepare for a job or guard it. One of them is the name only if nothing else is run.
 const PREPARATIONS: &str = "cd pushd . source export set unset umask ulimit trap test [ [[ command sleep true : exit";
 
+const KEYWORDS: [&str; 7] = ["{", "}", "!", "if", "then", "else", "fi"];
+
 /// Names a program that is run with these arguments.
 pub fn of_direct(program: &OsStr, arguments: &[OsString]) -> String {
     let arguments = arguments.iter().take(MAX_WORDS).map(|word| word.to_string_lossy().into_owned());
@@ -28,11 +30,16 @@ pub fn of_shell_line(shell: &OsStr, line: &OsStr) -> String {
     of_line(&line.to_string_lossy()).unwrap_or_else(|| base_name(&shell.to_string_lossy()))
 }
 
+/// Tells whether a command's first word is its job's name, whatever words follow.
+pub fn names_a_job(first_word: &str) -> bool {
+    let is_preparation = PREPARATIONS.split(' ').any(|known| known == first_word);
+    is_plain(first_word) && !is_preparation && !KEYWORDS.contains(&first_word) && Launcher::named(first_word).is_none()
+}
+
 fn of_line(line: &str) -> Option<String> {
-    let is_keyword = |word: &str| ["{", "}", "!", "if", "then", "else", "fi"].contains(&word);
     let mut preparation = None;
     for words in shell_line::commands(line) {
-        let words = words.into_iter().skip_while(|word| is_keyword(word) || is_assignment(word));
+        let words = words.into_iter().skip_while(|word| KEYWORDS.contains(&word.as_str()) || is_assignment(word));
         let words: Vec<_> = words.take(MAX_WORDS).collect();
         let Some((program, arguments)) = words.split_first() else { continue };
         let name = of_program(program, arguments);

@@ -1,5 +1,6 @@
 //! What zklock prints on stdout, and the waiting line.
 
+pub mod jobs;
 pub mod locks;
 pub mod metrics;
 pub mod runs;

@@ -7,28 +7,27 @@ use serde::Serialize;
 
 use super::table::{self, Column};
 use crate::clock::age_of;
-use crate::schedule::Outcome;
-use crate::schedule::history::History;
+use crate::schedule::{Outcome, Run};
 use crate::text::in_words;
 
-pub fn table(history: &History) -> String {
+pub fn table(runs: &[(String, Run)]) -> String {
     let columns = [
         ("SLOT", Some(2)),
         ("HOST", Some(1)),
         ("STARTED", None),
         ("DURATION", None),
         ("EXIT", None),
-        ("OUTCOME", None),
+        ("OUTCOME", Some(3)),
     ];
-    let rows = history.runs().map(|(entry, run)| {
+    let rows = runs.iter().map(|(slot, run)| {
         let duration = run.duration_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         [
-            Some(entry.label.clone()),
+            Some(slot.clone()),
             run.host.clone(),
             Some(format!("{} ago", in_words(age_of(run.started_at)))),
             duration.map(in_words),
             run.exit_code.map(|code| code.to_string()),
-            Some(run.outcome.name()),
+            Some(run.outcome.name() + &run.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()),
         ]
     });
     table::render(columns.map(|(title, share)| Column { title, share }), rows)
@@ -44,11 +43,12 @@ struct Row<'a> {
     duration_seconds: Option<f64>,
     exit_code: Option<i32>,
     outcome: Outcome,
+    by: &'a Option<String>,
 }
 
-pub fn json(history: &History) -> String {
-    super::json_array(history.runs().map(|(entry, run)| Row {
-        slot: &entry.label,
+pub fn json(runs: &[(String, Run)]) -> String {
+    super::json_array(runs.iter().map(|(slot, run)| Row {
+        slot,
         host: &run.host,
         user: &run.user,
         program: &run.program,
@@ -56,5 +56,6 @@ pub fn json(history: &History) -> String {
         duration_seconds: run.duration_seconds,
         exit_code: run.exit_code,
         outcome: run.outcome,
+        by: &run.by,
     }))
 }

@@ -104,9 +104,9 @@ impl<const N: usize> Table<N> {
 fn style_of(line: usize, title: &str, cell: &str) -> Style {
     match (line, title, cell) {
         (0, ..) => Style::new().bold(),
-        (_, "STATE" | "OUTCOME", "holding" | "succeeded") => AnsiColor::Green.on_default(),
-        (_, "STATE" | "OUTCOME", "waiting" | "running") => AnsiColor::Yellow.on_default(),
-        (_, "OUTCOME", _) => AnsiColor::Red.on_default(),
+        (_, "STATE" | "OUTCOME", "holding" | "succeeded" | "ok") => AnsiColor::Green.on_default(),
+        (_, "STATE" | "OUTCOME", "waiting" | "running" | "paused") => AnsiColor::Yellow.on_default(),
+        (_, "OUTCOME", _) | (_, "STATE", "failed" | "missed" | "unknown") => AnsiColor::Red.on_default(),
         _ => Style::new(),
     }
 }

@@ -4,47 +4,93 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::decide::{Decision, decide};
+use super::command_tag::Tagger;
+use super::decide::{Decision, Skip, decide};
+use super::give_back::give_back;
+use super::history::History;
+use super::latest::{self, Latest};
 use super::once::Once;
 use super::owned::OwnedRecord;
-use super::prune;
-use super::record::{self, Outcome, Record, Run};
+use super::record::{self, Record};
+use super::run::{Outcome, Run};
+use super::{prune, recent};
 use crate::clock::Moment;
 use crate::lock::{Owner, claimant};
 use crate::zk::{self, Access, Client, Error, Kind, Node, Op, ParentAcls, ignore_conflict, path, time_of};
 
 pub enum ClaimResult {
     Claimed,
-    Skip,
-    /// Another run is under way on this host, and is watched.
-    StandBy(Option<String>),
+    Skip(Skip),
+    /// Another run is under way, and is watched. To give up on it is this skip.
+    StandBy {
+        host: Option<String>,
+        skip: Skip,
+    },
 }
 
 /// One run of a slot or key. It outlives sessions, so that it knows an earlier claim of its own.
 pub struct Claim {
     once: Once,
-    /// The record's path.
+    lock: String,
+    /// The record's path. It is final after `begin`.
     pub node: String,
     run: Run,
+    tagger: Option<Tagger>,
     started: Moment,
     /// ZooKeeper's time at the last `begin`, for a slot.
     server_time: Option<Timestamp>,
     owned: Option<OwnedRecord>,
+    /// Whether the record may show our run as started, though it is not.
+    needs_giving_back: bool,
+}
+
+/// What one look at a job's records has found.
+struct Found {
+    record: Option<Node>,
+    latest: Option<Node>,
+    /// What new nodes get. Only they need the ACL to be readable.
+    access: zk::Result<Access>,
 }
 
 impl Claim {
-    pub fn new(lock: &str, once: Once) -> Self {
-        let node = path::join(&record::records_dir(lock), &once.record_name());
-        Self { once, node, run: Run::default(), started: Moment::now(), server_time: None, owned: None }
+    pub fn new(lock: &str, once: Once, command_line: Vec<u8>) -> Self {
+        Self {
+            lock: lock.into(),
+            node: path::join(&record::records_dir(lock), &once.record_name()),
+            run: Run::default(),
+            tagger: once.due_slot().and_then(|_| Tagger::load(command_line)),
+            started: Moment::now(),
+            server_time: None,
+            owned: None,
+            needs_giving_back: false,
+            once,
+        }
     }
 
     /// Starts over in a new session. Any time may have passed since the last, so the clock is checked again.
-    pub fn begin(&mut self, zk: &Client, owner: &Owner) {
+    pub fn begin(&mut self, zk: &mut Client, owner: &Owner) -> zk::Result<()> {
         (self.server_time, self.owned) = (None, None);
-        if self.run.id.is_empty() {
-            let Owner { host, user, program, .. } = owner.clone();
-            self.run = Run { id: zk.id().to_string(), host, user, program, ..Run::default() };
+        if !self.run.id.is_empty() {
+            return Ok(());
+        } else if self.once.repeats_newest_slot() {
+            let history = zk.retry(|zk| History::read(zk, &self.lock))?;
+            let label = history.newest_slot().ok_or_else(|| self.nothing_to_repeat())?;
+            self.node = path::join(path::parent(&self.node), label);
         }
+        let (id, Owner { host, user, program, .. }) = (zk.id().to_string(), owner.clone());
+        let command_tag = self.tagger.as_ref().map(|tagger| tagger.tag(&id));
+        let (fired_at, again) = (self.once.firing().map(|firing| firing.fired_at), self.once.is_again);
+        self.run = Run { id, host, user, program, command_tag, fired_at, again, ..Run::default() };
+        Ok(())
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.run.id
+    }
+
+    /// The slot's label; None for a key.
+    pub fn slot(&self) -> Option<&str> {
+        self.once.firing().map(|_| path::name(&self.node))
     }
 
     /// Whether there is a run of ours in the record.
@@ -54,72 +100,70 @@ impl Claim {
 
     /// Claims the record for a run that will take these locks. If another run is in the way, watches it.
     pub fn try_claim(&mut self, zk: &mut Client, lock_keys: &[String]) -> zk::Result<ClaimResult> {
-        let dir = path::parent(&self.node).to_owned();
         loop {
-            // Only a write tells the server's time.
-            let touch = Op::Set { path: dir.clone(), data: vec![], version: None };
-            let touched = (self.once.slot().is_some() && self.server_time.is_none()).then(|| zk.write(vec![touch]));
-            let (stored, acl) = (zk.data(&self.node), zk.acl(&dir));
-            if let Some(touched) = touched {
-                let Some(stat) = ignore_conflict(zk.wait(touched))?.and_then(|written| written.stat) else {
-                    create_dir(zk, &dir)?;
-                    continue;
-                };
-                self.once.check_clock(time_of(stat.mtime))?;
-                self.server_time = Some(time_of(stat.mtime));
-            }
-            let result = if let Some(stored) = zk.wait(stored)? {
-                self.claim_stored(zk, &stored, lock_keys)?
-            } else if let Some(acl) = zk.wait(acl)? {
-                self.write_claim(zk, self.once.new_record(), Base::Nothing(Access::inherit(acl, &dir)?), lock_keys)?
-            } else {
-                create_dir(zk, &dir).map(|()| None)?
+            let Some(found) = self.look(zk)? else {
+                create_dir(zk, path::parent(&self.node))?;
+                continue;
             };
-            if let Some(result) = result {
+            if let Some(result) = self.act_on(zk, found, lock_keys)? {
                 return Ok(result);
             }
         }
     }
 
-    /// Acts on a record that exists. None if it changed meanwhile.
-    fn claim_stored(
-        &mut self,
-        zk: &mut Client,
-        stored: &Node,
-        lock_keys: &[String],
-    ) -> zk::Result<Option<ClaimResult>> {
-        let (record, version) = (Record::read(stored), stored.stat.version);
-        let record = match (decide(&self.once, record.as_ref(), &self.run, Moment::now()), record) {
-            (Decision::Skip, _) => return Ok(Some(ClaimResult::Skip)),
-            (Decision::Claim, Some(record)) => record,
-            (Decision::OtherJob, Some(record)) => return Err(self.other_job(&record)),
-            _ => {
-                let cure = "so its outcome is unknown; upgrade, or use zklock forget";
-                return Err(Error::config(format!("{} is damaged or from a newer zklock, {cure}", self.node)));
-            }
-        };
-        let watch = (stored.stat.num_children > 0).then(|| zk.watch(&claimant::path_in(&self.node)));
-        match watch.map(|watch| zk.wait(watch)).transpose()?.flatten() {
-            None => self.write_claim(zk, record, Base::Version(version), lock_keys),
-            // The reply to our claim was lost.
-            Some(claimant) if claimant.stat.ephemeral_owner == zk.id().0 => {
-                self.owned = Some(OwnedRecord { session: zk.id(), record, version });
-                Ok(Some(ClaimResult::Claimed))
-            }
-            Some(_) => {
-                step!("standing by for the run of {}", self.node);
-                Ok(Some(ClaimResult::StandBy(record.last().host.clone())))
-            }
+    /// Reads all that a claim depends on, in one round trip, and checks the clock. None if there is no directory.
+    fn look(&mut self, zk: &mut Client) -> zk::Result<Option<Found>> {
+        let (dir, is_slot) = (path::parent(&self.node), self.once.firing().is_some());
+        // Only a write tells the server's time.
+        let touch = Op::Set { path: dir.into(), data: vec![], version: None };
+        let touched = (is_slot && self.server_time.is_none()).then(|| zk.write(vec![touch]));
+        // A claim that lands between these two reads is seen in the record, or else makes our write fail.
+        let latest = is_slot.then(|| zk.data(&path::join(dir, latest::NAME)));
+        let (record, acl) = (zk.data(&self.node), zk.acl(dir));
+        if let Some(touched) = touched {
+            let Some(stat) = ignore_conflict(zk.wait(touched))?.and_then(|written| written.stat) else {
+                return Ok(None);
+            };
+            self.once.check_clock(time_of(stat.mtime))?;
+            self.server_time = Some(time_of(stat.mtime));
         }
+        let (latest, record) = (latest.map(|latest| zk.wait(latest)).transpose()?.flatten(), zk.wait(record)?);
+        let access = zk.wait(acl).transpose().map(|acl| Access::inherit(acl?, dir));
+        Ok(access.map(|access| Found { record, latest, access }))
     }
 
-    fn other_job(&self, record: &Record) -> Error {
-        let [program, period] = [&record.last().program, &record.period].map(|text| text.as_deref().unwrap_or("?"));
-        let (slot, dir) = (path::name(&self.node), path::parent(&self.node));
-        Error::config(format!(
-            "slot {slot} in {dir} was claimed by '{program}' with --once-per {period}, another program or period; \
-             give each job a first --path of its own"
-        ))
+    /// Skips, stands by or claims. None if the records changed meanwhile.
+    fn act_on(&mut self, zk: &mut Client, found: Found, lock_keys: &[String]) -> zk::Result<Option<ClaimResult>> {
+        let record = found.record.as_ref().and_then(Record::read);
+        if let Some(stored) = &found.record {
+            match decide(&self.once, record.as_ref(), &self.run, self.tagger.as_ref(), Moment::now()) {
+                Decision::Claim => {}
+                Decision::Skip(skip) => return Ok(Some(ClaimResult::Skip(skip))),
+                Decision::Refuse(why) => return Err(self.refusal(&why)),
+            }
+            let watch = (stored.stat.num_children > 0).then(|| zk.watch(&claimant::path_in(&self.node)));
+            if let (Some(claimant), Some(record)) = (watch.map(|watch| zk.wait(watch)).transpose()?.flatten(), &record)
+            {
+                if claimant.stat.ephemeral_owner == zk.id().0 {
+                    // The reply to our claim was lost.
+                    let (record, version) = (record.clone(), stored.stat.version);
+                    self.owned = Some(OwnedRecord { session: zk.id(), record, version });
+                    return Ok(Some(ClaimResult::Claimed));
+                }
+                step!("standing by for the run of {}", self.node);
+                let other = record.runs.last().cloned().unwrap_or_default();
+                return Ok(Some(ClaimResult::StandBy { skip: Skip::for_run(&other), host: other.host }));
+            }
+        } else if self.once.repeats_newest_slot() {
+            return Err(self.nothing_to_repeat());
+        }
+        let is_free = record.as_ref().is_none_or(|record| record.runs.is_empty());
+        if let Some(firing) = self.once.firing().filter(|_| is_free && !self.once.is_again)
+            && let Some(why) = found.latest.as_ref().and_then(|node| Latest::read(node)?.conflict_with(firing))
+        {
+            return Err(self.refusal(&why));
+        }
+        self.write_claim(zk, self.once.record_from(record), &found, lock_keys)
     }
 
     /// Adds our run and our claimant node in one transaction. None if someone else was quicker.
@@ -127,41 +171,70 @@ impl Claim {
         &mut self,
         zk: &mut Client,
         mut record: Record,
-        base: Base,
+        found: &Found,
         lock_keys: &[String],
     ) -> zk::Result<Option<ClaimResult>> {
         // An earlier claim of ours, lost before its job started, becomes the newest.
         record.runs.retain(|run| run.id != self.run.id);
         self.restart_clock();
+        self.run.outcome = Outcome::Running;
         record.put(&self.run);
-        let (path, data) = (self.node.clone(), record.to_bytes());
-        let (write, version) = match base {
-            Base::Nothing(access) => (Op::Create { path, data, kind: Kind::Persistent, access }, 0),
-            Base::Version(version) => (Op::Set { path, data, version: Some(version) }, version + 1),
+        let write = |path, data, over: &Option<Node>| match over {
+            Some(node) => Ok(Op::Set { path, data, version: Some(node.stat.version) }),
+            None => found.access.clone().map(|access| Op::Create { path, data, kind: Kind::Persistent, access }),
         };
-        Ok(ignore_conflict(zk.commit(vec![write, claimant::create(&self.node, lock_keys)]))?.map(|_| {
-            step!("claimed {}", self.node);
-            self.owned = Some(OwnedRecord { session: zk.id(), record, version });
-            ClaimResult::Claimed
-        }))
+        let mut ops = vec![write(self.node.clone(), record.to_bytes(), &found.record)?];
+        ops.push(claimant::create(&self.node, lock_keys));
+        if let Some(firing) = self.once.firing().filter(|_| !self.once.repeats_newest_slot()) {
+            let path = path::join(path::parent(&self.node), latest::NAME);
+            ops.push(write(path, Latest::new(firing, &self.run).to_bytes(), &found.latest)?);
+        }
+        let had_claimed = std::mem::replace(&mut self.needs_giving_back, true);
+        if ignore_conflict(zk.commit(ops))?.is_none() {
+            self.needs_giving_back = had_claimed;
+            return Ok(None);
+        }
+        step!("claimed {}", self.node);
+        let version = found.record.as_ref().map_or(0, |node| node.stat.version + 1);
+        self.owned = Some(OwnedRecord { session: zk.id(), record, version });
+        Ok(Some(ClaimResult::Claimed))
+    }
+
+    fn refusal(&self, why: &str) -> Error {
+        Error::config(format!("did not run {}: {why}", self.node))
+    }
+
+    fn nothing_to_repeat(&self) -> Error {
+        Error::config(format!("{} has no slot for --again to repeat; leave it out to run the current one", self.lock))
     }
 
     fn restart_clock(&mut self) {
         (self.run.started_at, self.started) = (time_of(Timestamp::now().as_millisecond()), Moment::now());
     }
 
-    /// Notes that the job starts now. After a short wait, that is stored only with the outcome.
-    pub fn note_start(&mut self, zk: &mut Client) -> zk::Result<()> {
-        let waited = Moment::now() - self.started;
-        self.restart_clock();
-        if waited > Duration::from_secs(1) { zk.keep_retrying(|zk| self.save(zk)) } else { Ok(()) }
+    /// Stores that the run waits for a lock. From then on its claim is given back however zklock ends.
+    pub fn note_wait(&mut self, zk: &mut Client) -> zk::Result<()> {
+        if self.needs_giving_back {
+            self.run.outcome = Outcome::Waiting;
+            self.save(zk)?;
+            self.needs_giving_back = false;
+        }
+        Ok(())
     }
 
-    /// Notes how the run has ended, for `record` to store.
-    pub fn note_end(&mut self, outcome: Outcome, exit_code: i32) {
-        let has_run = outcome != Outcome::Overrun;
+    /// Notes that the job is about to start. Unless the run has waited, that is stored only with the outcome.
+    pub fn note_start(&mut self, zk: &mut Client) -> zk::Result<()> {
+        let has_waited = self.run.outcome == Outcome::Waiting || Moment::now() - self.started > Duration::from_secs(1);
+        self.restart_clock();
+        (self.run.outcome, self.needs_giving_back) = (Outcome::Running, true);
+        if has_waited { zk.keep_retrying(|zk| self.save(zk)) } else { Ok(()) }
+    }
+
+    /// Notes how the run has ended, for `record` to store. `by` says who broke or paused it.
+    pub fn note_end(&mut self, outcome: Outcome, exit_code: i32, by: Option<String>) {
+        let has_run = !matches!(outcome, Outcome::Overrun | Outcome::Paused);
         self.run.duration_seconds = has_run.then_some((Moment::now() - self.started).as_millis() as f64 / 1e3);
-        (self.run.outcome, self.run.exit_code) = (outcome, has_run.then_some(exit_code));
+        (self.run.outcome, self.run.exit_code, self.run.by) = (outcome, has_run.then_some(exit_code), by);
     }
 
     /// Stores the outcome, in any session, and prunes old slots.
@@ -172,22 +245,35 @@ impl Claim {
         })?;
         step!("recorded the outcome: {}", self.run.outcome.name());
         if let Some((listing, server_time)) = listing {
-            // The next run prunes what this one could not.
-            let _ = prune::old_slots(zk, &self.node, self.run.outcome, listing, server_time);
+            // The next run does what this one could not.
+            let _ = zk.wait(listing).and_then(|listing| self.tidy(zk, zk::names(listing), server_time));
         }
         Ok(())
+    }
+
+    fn tidy(&mut self, zk: &mut Client, names: Vec<String>, server_time: Timestamp) -> zk::Result<()> {
+        if let Some(owned) = self.owned.as_mut().filter(|owned| owned.record.success().is_none()) {
+            owned.record.earlier = recent::before(zk, &self.node, &names)?;
+            if owned.record.earlier.is_some() {
+                self.save(zk)?;
+            }
+        }
+        prune::old_slots(zk, &self.node, self.run.outcome, names, server_time)
+    }
+
+    /// Whether `give_back` has anything to do.
+    pub fn needs_giving_back(&self) -> bool {
+        self.needs_giving_back
+    }
+
+    /// Leaves the slot or key to a later start. This is only for a run whose job never started.
+    pub fn give_back(&self, zk: &mut Client) -> zk::Result<()> {
+        give_back(zk, &self.node, &self.run.id)
     }
 
     fn save(&mut self, zk: &mut Client) -> zk::Result<()> {
         self.owned.as_mut().map_or(Ok(()), |owned| owned.save(zk, &self.node, &self.run))
     }
-}
-
-/// What a claim is written over.
-enum Base {
-    /// There is no record yet, and a new one gets this access.
-    Nothing(Access),
-    Version(i32),
 }
 
 fn create_dir(zk: &mut Client, dir: &str) -> zk::Result<()> {

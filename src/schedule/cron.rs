@@ -8,7 +8,7 @@ mod firings;
 mod label;
 mod parse;
 
-use std::{fmt, iter};
+use std::fmt;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
@@ -17,7 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::slot::Slot;
 
 /// Timers fire a little early at times.
-const EARLY_START: SignedDuration = SignedDuration::from_secs(1);
+pub const EARLY_START: SignedDuration = SignedDuration::from_secs(1);
 
 /// A cron expression that fires at some time. It prints and compares by its canonical text.
 #[derive(Clone, Debug)]
@@ -59,9 +59,10 @@ impl Cron {
     }
 
     /// Lists the slots that were due at or before this instant, newest first, and finds each only on demand.
+    #[cfg(test)]
     pub fn slots_back_from(&self, instant: Timestamp, zone: &TimeZone) -> impl Iterator<Item = CronSlot> {
         let mut cursor = self.next_firing(instant, zone).ok();
-        iter::from_fn(move || {
+        std::iter::from_fn(move || {
             let ends_at = cursor?;
             let found = self.slot_of_latest_firing(ends_at - firings::SECOND, ends_at, zone).ok()?;
             cursor = Some(found.due_at);

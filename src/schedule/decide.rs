@@ -1,114 +1,125 @@
 //! What a stored record means for a run that wants its slot or key. This is pure.
 
-use super::once::Once;
-use super::record::{Outcome, Record, Run};
+use std::fmt;
+
+use jiff::SignedDuration;
+
+use super::command_tag::Tagger;
+use super::once::{Firing, Once};
+use super::record::Record;
+use super::run::{Outcome, Run};
 use crate::clock::Moment;
+
+/// Starts on one host that are this close are copies of one line. Cron's own firings are a minute apart at least.
+const SAME_START: SignedDuration = SignedDuration::from_secs(30);
+/// Starts on any hosts that are this close are for one firing: a minute, less the allowance for an early start.
+pub const SAME_MINUTE: SignedDuration = SignedDuration::from_secs(59);
 
 #[derive(Debug, PartialEq)]
 pub enum Decision {
-    /// Nothing that may yet happen would give this run a turn.
-    Skip,
     /// This run may go next, as soon as the record has no claimant.
     Claim,
-    /// The slot is another job's.
-    OtherJob,
-    /// The record does not tell whether the key has succeeded.
-    Unknown,
+    /// Nothing that may yet happen would give this run a turn.
+    Skip(Skip),
+    /// The run must not start, for this reason.
+    Refuse(String),
+}
+
+/// Why a run leaves its slot or key alone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skip {
+    /// Whether this host had the slot earlier, so that a firing or a rerun is being dropped.
+    pub drops_a_start: bool,
+    /// Says whose run it was.
+    reason: String,
 }
 
 /// Decides for our run. `record` is None if it is damaged or from a newer version.
-pub fn decide(once: &Once, record: Option<&Record>, ours: &Run, now: Moment) -> Decision {
-    match (once, record) {
-        (Once::Key(_), None) => Decision::Unknown,
-        (Once::Slot { .. }, None) => Decision::Skip,
-        (Once::Key(_), Some(record)) if record.success().is_some() => Decision::Skip,
-        (Once::Key(_), Some(_)) => Decision::Claim,
-        (Once::Slot { period, attempts, ends, .. }, Some(record)) => {
-            let last = record.last();
-            let is_spent = record.runs.len() >= *attempts || last.outcome == Outcome::Overrun || *ends <= now;
-            if last.program != ours.program || record.period != Some(period.to_string()) {
-                Decision::OtherJob
-            } else if record.success().is_some() || (is_spent && last.id != ours.id) {
-                Decision::Skip
-            } else {
-                // A claim of our own that was lost before its job started has used no attempt.
-                Decision::Claim
-            }
+pub fn decide(once: &Once, record: Option<&Record>, ours: &Run, tagger: Option<&Tagger>, now: Moment) -> Decision {
+    match (once.firing(), record) {
+        (_, Some(_)) if once.is_again => Decision::Claim,
+        (Some(firing), Some(record)) => decide_slot(firing, record, ours, tagger, now),
+        (None, Some(record)) => record.success().map_or(Decision::Claim, |run| Decision::Skip(Skip::for_run(run))),
+        (Some(_), None) if !once.is_again => {
+            Decision::Skip(Skip { drops_a_start: false, reason: "the slot has a record that cannot be read".into() })
         }
+        (_, None) => Decision::Refuse(
+            "its record is damaged or from a newer zklock, so its outcome is unknown; upgrade, or use zklock forget"
+                .into(),
+        ),
+    }
+}
+
+fn decide_slot(firing: &Firing, record: &Record, ours: &Run, tagger: Option<&Tagger>, now: Moment) -> Decision {
+    let Some(last) = record.current_runs().next_back() else { return Decision::Claim };
+    if !record.schedule.agrees_with(&firing.schedule) {
+        // As when `0 2 * * *` has become `0 14 * * *`: both firings have the day's label.
+        let is_later_firing = firing.due_at.is_some_and(|due| due.duration_since(last.start()) >= SAME_MINUTE);
+        if is_later_firing && !last.outcome.is_under_way() {
+            return Decision::Claim;
+        }
+        return Decision::Refuse(other_schedule(&last.who(), &record.schedule, &firing.schedule));
+    }
+    // A rerun by hand may have had any command.
+    let fired = || record.current_runs().filter(|run| !run.again && run.id != ours.id);
+    if let Some(why) = fired().find_map(|run| other_job(run, ours, tagger)) {
+        return Decision::Refuse(why);
+    }
+    let is_spent = record.current_runs().count() >= firing.attempts
+        || matches!(last.outcome, Outcome::Overrun | Outcome::Paused)
+        || firing.ends <= now;
+    // A claim of our own that was lost before its job started has used no attempt.
+    if record.success().is_none() && (!is_spent || last.id == ours.id) {
+        return Decision::Claim;
+    }
+    let is_earlier = |run: &Run| firing.fired_at.duration_since(run.start()) > SAME_START;
+    let shown = record.success().unwrap_or(last);
+    Decision::Skip(match fired().rfind(|run| run.is_by_same_user_as(ours)) {
+        Some(run) if is_earlier(run) => Skip::for_second_start(firing, shown),
+        _ => Skip::for_run(shown),
+    })
+}
+
+/// Says how a run's job is known to differ from ours, if it is.
+fn other_job(run: &Run, ours: &Run, tagger: Option<&Tagger>) -> Option<String> {
+    let tagged = tagger.zip(run.command_tag.as_ref());
+    if run.is_by_same_user_as(ours) && tagged.is_some_and(|(tagger, tag)| tagger.is_other_command(&run.id, tag)) {
+        let cure = "give each job a first --path of its own, or add --again to run this one now";
+        return Some(format!("it was claimed on this host for another command line; {cure}"));
+    }
+    let (theirs, ours) = run.job_name().zip(ours.job_name()).filter(|(theirs, ours)| theirs != ours)?;
+    Some(format!(
+        "it was claimed by '{theirs}' ({}), and this is '{ours}'; if these are one job, start it by one name on every \
+         host; only if they are two, give each a first --path of its own",
+        run.who()
+    ))
+}
+
+pub fn other_schedule(who: &str, theirs: impl fmt::Display, ours: impl fmt::Display) -> String {
+    format!(
+        "{who} started this job with {theirs}, and this host has {ours}; give every host of one job the same \
+         schedule and zone, and each job a first --path of its own"
+    )
+}
+
+impl Skip {
+    pub(super) fn for_run(run: &Run) -> Self {
+        Self { drops_a_start: false, reason: format!("it is the run of {} ({})", run.who(), run.how_it_went()) }
+    }
+
+    fn for_second_start(firing: &Firing, run: &Run) -> Self {
+        let (label, who, how) = (&firing.slot.label, run.who(), run.how_it_went());
+        let more = if firing.due_at.is_some() { "" } else { "; for a run at every firing, use --cron" };
+        let reason = format!("slot {label} already has the run of {who} ({how}); to repeat it, add --again{more}");
+        Self { drops_a_start: true, reason }
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "skipped: {}", self.reason)
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use jiff::Timestamp;
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::schedule::slot::{Period, Slot};
-
-    const ENDS: Moment = Moment(Duration::from_secs(100));
-    const BEFORE_END: Moment = Moment(Duration::from_secs(99));
-
-    fn slot(attempts: usize) -> Once {
-        Once::Slot {
-            period: Period::Week,
-            slot: Slot { label: "w".into(), ends_at: Timestamp::MAX },
-            attempts,
-            ends: ENDS,
-        }
-    }
-
-    fn run(id: usize, outcome: Outcome) -> Run {
-        Run { id: id.to_string(), outcome, program: Some("job".into()), ..Run::default() }
-    }
-
-    fn outcomes() -> impl Strategy<Value = Vec<Outcome>> {
-        use Outcome::*;
-        prop::collection::vec(prop::sample::select(vec![Succeeded, Failed, TimedOut, Lost, Overrun]), 1..8)
-    }
-
-    /// Has one host after another ask, and end as given if it may claim. Returns the record that they leave.
-    fn take_turns(once: &Once, outcomes: &[Outcome]) -> Record {
-        let mut record = once.new_record();
-        for run in outcomes.iter().enumerate().map(|(id, &outcome)| run(id, outcome)) {
-            if record.runs.is_empty() || decide(once, Some(&record), &run, BEFORE_END) == Decision::Claim {
-                record.put(&run);
-            }
-        }
-        record
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn a_slot_runs_until_a_success_an_overrun_or_its_last_attempt(outcomes in outcomes(), attempts in 1..5usize) {
-            let last = outcomes.iter().position(|outcome| matches!(outcome, Outcome::Succeeded | Outcome::Overrun));
-            let expected = last.map_or(outcomes.len(), |last| last + 1).min(attempts);
-            prop_assert_eq!(take_turns(&slot(attempts), &outcomes).runs.len(), expected);
-        }
-
-        #[test]
-        fn a_key_runs_until_a_success_and_never_after(outcomes in outcomes()) {
-            let success = outcomes.iter().position(|&outcome| outcome == Outcome::Succeeded);
-            let expected = success.map_or(outcomes.len(), |success| success + 1);
-            prop_assert_eq!(take_turns(&Once::Key("k".into()), &outcomes).runs.len(), expected);
-        }
-
-        #[test]
-        fn an_ended_slot_is_claimed_only_by_a_run_that_had_it_already(outcomes in outcomes(), id in 0..10usize) {
-            let (once, ours) = (slot(100), run(id, Outcome::Running));
-            let record = take_turns(&once, &outcomes);
-            let resumes = record.last().id == ours.id && record.success().is_none();
-            prop_assert_eq!(decide(&once, Some(&record), &ours, ENDS) == Decision::Claim, resumes);
-        }
-
-        #[test]
-        fn another_program_is_never_skipped_in_silence(outcomes in outcomes(), attempts in 1..5usize) {
-            let (once, ours) = (slot(attempts), Run { program: Some("other".into()), ..Run::default() });
-            prop_assert_eq!(decide(&once, Some(&take_turns(&once, &outcomes)), &ours, BEFORE_END), Decision::OtherJob);
-        }
-    }
-}
+mod tests;

@@ -1,20 +1,47 @@
-//! Reading and forgetting run records.
+//! Reading all of a job's records.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::record::{self, Record, Run};
-use crate::zk::{self, Client, Error, Op, path, time_of};
+use super::missed::Calendar;
+use super::prune::KEPT_SLOTS;
+use super::record::{self, Record};
+use super::run::{Outcome, Run};
+use crate::zk::{self, Client, Error, Node, path, time_of};
+
+/// A job that has been down for a year costs no more to show than one that has been down for a day.
+const MAX_MISSED_SLOTS: usize = 100;
 
 pub struct Stored {
     /// The slot or the key.
     pub label: String,
     /// When ZooKeeper last stored it, by ZooKeeper's clock.
     pub written_at: Timestamp,
+    pub(super) is_slot: bool,
     /// None if it is damaged or from a newer version.
-    record: Option<Record>,
-    czxid: i64,
+    pub(super) record: Option<Record>,
+    pub(super) czxid: i64,
+    pub(super) mzxid: i64,
+}
+
+impl Stored {
+    /// Returns None for a node that is no record.
+    pub(super) fn new(path: &str, node: &Node) -> Option<Self> {
+        let (name, stat) = (path::name(path), node.stat);
+        let (label, is_slot, written_at) = (record::label_of(name)?, record::is_slot(name), time_of(stat.mtime));
+        Some(Self { label, written_at, is_slot, record: Record::read(node), czxid: stat.czxid, mzxid: stat.mzxid })
+    }
+
+    pub(super) fn last_run(&self) -> Option<&Run> {
+        self.record.as_ref()?.runs.last()
+    }
+
+    /// Tells whether it is a slot or key that every claimant has given back.
+    pub(super) fn is_given_back(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.runs.is_empty())
+    }
 }
 
 /// A job's records; the one created last comes first.
@@ -26,14 +53,7 @@ impl History {
         let names = zk::names(zk.wait(zk.children(&dir))?);
         let records = names.iter().filter(|name| record::label_of(name).is_some()).map(|name| path::join(&dir, name));
         let mut entries = vec![];
-        let unreadable = zk.read_many(records.collect(), |path, node| {
-            entries.extend(record::label_of(path::name(&path)).map(|label| Stored {
-                label,
-                written_at: time_of(node.stat.mtime),
-                record: Record::read(&node),
-                czxid: node.stat.czxid,
-            }));
-        })?;
+        let unreadable = zk.read_many(records.collect(), |path, node| entries.extend(Stored::new(&path, &node)))?;
         if let Some(record) = unreadable.into_iter().next() {
             return Err(Error::Denied(record));
         }
@@ -45,51 +65,66 @@ impl History {
         self.0.is_empty()
     }
 
-    /// All runs, newest first. A record's runs keep their order, whatever their hosts' clocks said.
-    pub fn runs(&self) -> impl Iterator<Item = (&Stored, &Run)> {
+    /// All runs with their slot or key, newest first. A record's runs keep their order, whatever their hosts' clocks
+    /// said. A missed slot stands among them as a run that nobody made.
+    pub fn runs(&self, now: Timestamp) -> Vec<(String, Run)> {
         let mut runs = vec![];
         for entry in self.0.iter().rev() {
             let mut not_before = Timestamp::MIN;
             for run in entry.record.iter().flat_map(|record| &record.runs) {
                 not_before = not_before.max(run.started_at);
-                runs.push((not_before, entry, run));
+                runs.push((not_before, entry.label.clone(), run.clone()));
             }
         }
+        for (label, started_at) in self.missed(now) {
+            runs.push((started_at, label, Run { started_at, outcome: Outcome::Missed, ..Run::default() }));
+        }
         runs.sort_by_key(|&(start, ..)| start);
-        runs.into_iter().rev().map(|(_, entry, run)| (entry, run))
+        runs.into_iter().rev().map(|(_, label, run)| (label, run)).collect()
+    }
+
+    /// Lists the newest missed slots. Each gap between two records is counted by the schedule of the earlier.
+    fn missed(&self, now: Timestamp) -> Vec<(String, Timestamp)> {
+        let recorded = self.0.iter().filter(|entry| entry.is_slot && !entry.is_given_back());
+        let recorded: HashSet<_> = recorded.map(|entry| &entry.label).collect();
+        // Further back, a slot without a record may have been pruned.
+        let all = record::slots_in_order(self.0.iter().filter(|entry| entry.is_slot).map(|entry| entry.label.clone()));
+        let kept: HashSet<_> = all.iter().rev().take(KEPT_SLOTS).collect();
+        let (mut missed, mut until) = (vec![], now);
+        for (label, record, fired_at) in self.slots().filter(|(label, ..)| kept.contains(label)) {
+            if record.slot_ends_at.is_some_and(|ends_at| ends_at <= until)
+                && let Some(calendar) = Calendar::after(label, record)
+            {
+                let gap = calendar.missed(until, now).filter(|(label, _)| !recorded.contains(label));
+                missed.extend(gap.take(MAX_MISSED_SLOTS - missed.len()));
+            }
+            until = until.min(fired_at);
+        }
+        missed
+    }
+
+    /// Lists the slots that have a run, newest first, each with when its schedule first started it.
+    fn slots(&self) -> impl Iterator<Item = (&String, &Record, Timestamp)> {
+        let mut slots = vec![];
+        for entry in self.0.iter().filter(|entry| entry.is_slot) {
+            let first = entry.record.as_ref().and_then(|record| Some((record, record.current_runs().next()?)));
+            slots.extend(first.map(|(record, run)| (&entry.label, record, run.start())));
+        }
+        slots.sort_by_key(|&(.., fired_at)| Reverse(fired_at));
+        slots.into_iter()
+    }
+
+    pub(super) fn newest_slot(&self) -> Option<&str> {
+        self.slots().next().map(|(label, ..)| label.as_str())
     }
 
     pub fn unreadable(&self) -> impl Iterator<Item = &Stored> {
         self.0.iter().filter(|entry| entry.record.is_none())
     }
 
-    pub fn last_success(&self) -> Option<(&Stored, &Run)> {
-        let successes = self.0.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?.success()?)));
-        successes.max_by_key(|(entry, _)| entry.written_at)
+    /// Returns the last success, and when ZooKeeper stored it.
+    pub fn last_success(&self) -> Option<(Timestamp, &Run)> {
+        let runs = self.0.iter().flat_map(|entry| &entry.record).flat_map(|record| &record.runs);
+        runs.filter_map(|run| Some((run.succeeded_at?, run))).max_by_key(|&(time, _)| time)
     }
-
-    /// The duration of the run that ended last.
-    pub fn last_duration(&self) -> Option<f64> {
-        let ended = self.runs().filter_map(|(entry, run)| Some((entry.written_at, run.duration_seconds?)));
-        ended.min_by_key(|&(written_at, _)| Reverse(written_at)).map(|(_, seconds)| seconds)
-    }
-}
-
-/// Finds a key's record, and returns its path and `czxid`.
-pub fn find_key(zk: &mut Client, lock: &str, key: &str) -> zk::Result<Option<(String, i64)>> {
-    let node = path::join(&record::records_dir(lock), &record::name_of_key(key));
-    Ok(zk.wait(zk.stat(&node))?.map(|stat| (node, stat.czxid)))
-}
-
-/// Deletes a record that `find_key` found, and no later one. It fails with `NotEmpty` while a run is under way.
-pub fn forget(zk: &mut Client, (node, czxid): &(String, i64)) -> zk::Result<()> {
-    let plan = |zk: &mut Client| {
-        let Some((children, _)) = zk.wait(zk.children(node))?.filter(|(_, stat)| stat.czxid == *czxid) else {
-            return Ok(vec![]);
-        };
-        // Another `forget` may be at work too.
-        let others = children.iter().filter(|name| name.ends_with(zk::PIN_SUFFIX) && **name != zk.pin_name());
-        Ok(others.map(|pin| path::join(node, pin)).chain([node.clone()]).map(Op::delete).collect())
-    };
-    zk.delete_in(node, plan).map(drop)
 }

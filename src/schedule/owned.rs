@@ -1,6 +1,7 @@
 //! A record that holds a run of ours, and keeping that run up to date in it.
 
-use super::record::{Outcome, Record, Run};
+use super::record::Record;
+use super::run::{Outcome, Run};
 use crate::zk::{self, Client, Error, Op, SessionId};
 
 pub struct OwnedRecord {
@@ -20,11 +21,13 @@ impl OwnedRecord {
             if !is_current {
                 self.reread(zk, node, run)?;
             }
-            // The time of the last write is taken for that of the success, so only a success may move it.
-            if self.record.success().is_some() && run.outcome != Outcome::Succeeded {
+            // Another host has taken over and succeeded, so how our run ended is no news.
+            if self.record.success().is_some() && run.outcome != Outcome::Succeeded && !run.again {
                 return Ok(());
             }
-            self.record.put(run);
+            // A later schedule may have taken the record over since.
+            let superseded = self.record.runs.iter().any(|stored| stored.id == run.id && stored.superseded);
+            self.record.put(&Run { superseded, ..run.clone() });
             let set = Op::Set { path: node.into(), data: self.record.to_bytes(), version: Some(self.version) };
             match zk.commit(vec![set]) {
                 Err(Error::BadVersion(_)) => is_current = false,

@@ -1,10 +1,13 @@
 //! The stored form of a slot's or a key's runs. docs/records.md describes it; later releases must read it.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::zk::Node;
+use super::rule::Schedule;
+use super::run::{Outcome, Run};
+use crate::zk::{Node, time_of};
 
 const VERSION: u32 = 1;
 
@@ -17,72 +20,70 @@ pub const MAX_RUNS: usize = 100;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     version: u32,
-    /// Both None for a key.
-    pub period: Option<String>,
+    #[serde(flatten)]
+    pub schedule: Schedule,
+    /// None for a key.
     pub slot_ends_at: Option<Timestamp>,
-    /// Oldest first, and never empty.
+    /// From when the next slot counts as missed, so that a reader needs no zone to tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_missed_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Earlier>,
+    /// Oldest first. It is empty if every claim was given back.
     pub runs: Vec<Run>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Run {
-    /// Lets a claimant know its own run after a lost reply.
-    pub id: String,
-    pub host: Option<String>,
-    pub user: Option<String>,
-    pub program: Option<String>,
-    pub started_at: Timestamp,
+/// The last success and the last ended job among the slots before one that has no success.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Earlier {
+    pub succeeded_at: Option<Timestamp>,
     pub duration_seconds: Option<f64>,
     pub exit_code: Option<i32>,
-    pub outcome: Outcome,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Outcome {
-    #[default]
-    Running,
-    Succeeded,
-    Failed,
-    TimedOut,
-    Lost,
-    Overrun,
-}
-
-impl Outcome {
-    pub fn name(self) -> String {
-        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
-    }
 }
 
 impl Record {
-    pub fn new(period: Option<String>, slot_ends_at: Option<Timestamp>) -> Self {
-        Self { version: VERSION, period, slot_ends_at, runs: vec![] }
+    pub fn new() -> Self {
+        let schedule = Schedule::default();
+        Self { version: VERSION, schedule, slot_ends_at: None, next_missed_at: None, earlier: None, runs: vec![] }
     }
 
-    /// Parses a record; None if it is damaged or from a newer version. A run is running only while its
-    /// claimant's ephemeral child is there.
+    /// Parses a record; None if it is damaged or from a newer version. A run is under way only while its claimant's
+    /// ephemeral child is there. After that, one that was running is lost, and one that was waiting is given back.
     pub fn read(node: &Node) -> Option<Self> {
         let mut record = serde_json::from_slice::<Self>(&node.data).ok().filter(|record| record.version == VERSION)?;
-        let last = record.runs.len().checked_sub(1)?;
-        for (index, run) in record.runs.iter_mut().enumerate() {
-            if run.outcome == Outcome::Running && (index < last || node.stat.num_children == 0) {
-                run.outcome = Outcome::Lost;
+        let mut later_runs = record.runs.len().checked_sub(1)?;
+        record.runs.retain_mut(|run| {
+            let is_claimed = later_runs == 0 && node.stat.num_children > 0;
+            later_runs = later_runs.saturating_sub(1);
+            run.unfold_stored_form();
+            match run.outcome {
+                Outcome::Running if !is_claimed => run.outcome = Outcome::Lost,
+                Outcome::Succeeded => run.succeeded_at = run.succeeded_at.or(Some(time_of(node.stat.mtime))),
+                _ => {}
             }
-        }
+            is_claimed || run.outcome != Outcome::Waiting
+        });
         Some(record)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("a record is plain data")
+        let mut stored = self.clone();
+        stored.runs.iter_mut().for_each(Run::fold_into_stored_form);
+        serde_json::to_vec(&stored).expect("a record is plain data")
     }
 
-    pub fn last(&self) -> &Run {
-        self.runs.last().expect("a stored record has a run")
+    /// Lists the runs under the record's present schedule.
+    pub fn current_runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.runs.iter().filter(|run| !run.superseded)
     }
 
     pub fn success(&self) -> Option<&Run> {
-        self.runs.iter().rfind(|run| run.outcome == Outcome::Succeeded)
+        self.current_runs().rfind(|run| run.outcome == Outcome::Succeeded)
+    }
+
+    /// Tells when ZooKeeper stored the last success among the runs that were read.
+    pub fn last_success_at(&self) -> Option<Timestamp> {
+        self.runs.iter().filter_map(|run| run.succeeded_at).max()
     }
 
     /// Updates a run, or adds it.
@@ -91,7 +92,11 @@ impl Record {
             Some(stored) => *stored = run.clone(),
             None => self.runs.push(run.clone()),
         }
-        self.runs.drain(..self.runs.len().saturating_sub(MAX_RUNS));
+        // However many reruns fail, the last success stays.
+        let kept = self.runs.iter().rposition(|run| run.outcome == Outcome::Succeeded);
+        if self.runs.len() > MAX_RUNS {
+            self.runs.remove(usize::from(kept == Some(0)));
+        }
     }
 }
 
@@ -126,6 +131,23 @@ pub fn label_of(name: &str) -> Option<String> {
 
 pub fn is_slot(name: &str) -> bool {
     name.split_once('-').is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
+}
+
+pub fn is_key(name: &str) -> bool {
+    name.starts_with(KEY_PREFIX)
+}
+
+/// Picks out the names of slots, and sorts them oldest first.
+pub fn slots_in_order(names: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut slots: Vec<_> = names.into_iter().filter(|name| is_slot(name)).collect();
+    if slots.iter().any(|name| name.contains('W')) {
+        // A week sorts as its Monday, among the labels of the schedules before and after it.
+        let monday = |name: &String| Date::strptime("%G-W%V-%u", format!("{name}-1")).map(|date| date.to_string());
+        slots.sort_by_cached_key(|name| monday(name).unwrap_or_else(|_| name.clone()));
+    } else {
+        slots.sort_unstable();
+    }
+    slots
 }
 
 #[cfg(test)]

@@ -19,27 +19,36 @@ pub enum Period {
     Month,
 }
 
-const NAMES: [(&str, Period); 5] = [
+/// A period is shown by the first of its names.
+const NAMES: [(&str, Period); 9] = [
     ("minute", Period::Every(60_000)),
     ("hour", Period::Every(HOUR_MS)),
     ("day", Period::Every(DAY_MS)),
     ("week", Period::Week),
     ("month", Period::Month),
+    ("hourly", Period::Every(HOUR_MS)),
+    ("daily", Period::Every(DAY_MS)),
+    ("weekly", Period::Week),
+    ("monthly", Period::Month),
 ];
 
 impl FromStr for Period {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Some((_, period)) = NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())) {
-            return Ok(*period);
+        let text = text.trim();
+        if let Some(period) = Self::named(text) {
+            return Ok(period);
+        } else if text.parse::<f64>().is_ok_and(|number| number > 0.0 && number < 60.0) {
+            return Err(format!("give a unit: {text}s or {text}m?"));
         }
         let span = crate::clock::parse_duration(text);
         let span = span.map_err(|_| "expected minute, hour, day, week, month or a duration such as 15m")?;
         match span.as_millis() as i64 {
             ..100 => Err("a period is at least 100ms".into()),
+            ms if ms == 7 * DAY_MS => Ok(Self::Week),
             ms if DAY_MS % ms == 0 && span.subsec_nanos() % 1_000_000 == 0 => Ok(Self::Every(ms)),
-            _ => Err("a period must divide a day evenly, or be week or month".into()),
+            _ => Err("a period must divide a day evenly, or be week or month; --cron takes any other schedule".into()),
         }
     }
 }
@@ -62,11 +71,45 @@ pub struct Slot {
 }
 
 impl Period {
+    /// Finds the period that a word such as `day` or `daily` names.
+    pub fn named(word: &str) -> Option<Self> {
+        NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim())).map(|(_, period)| *period)
+    }
+
+    pub(super) fn needs_zone(self) -> bool {
+        !matches!(self, Self::Every(..=HOUR_MS))
+    }
+
+    /// Tells how early a start may be and still count for the coming slot. Timers fire a little early at times.
+    pub(super) fn early_start(self) -> SignedDuration {
+        SignedDuration::from_millis(if let Self::Every(ms) = self { (ms / 10).min(1000) } else { 1000 })
+    }
+
+    /// Tells how long a slot can last in any zone, with an hour of daylight saving.
+    pub(super) fn longest_slot(self) -> SignedDuration {
+        let ms = match self {
+            Self::Every(ms) => ms,
+            Self::Week => 7 * DAY_MS,
+            Self::Month => 31 * DAY_MS,
+        };
+        SignedDuration::from_millis(ms + if self.needs_zone() { HOUR_MS } else { 0 })
+    }
+
+    /// Finds when one of this period's slots began.
+    pub(super) fn beginning(self, slot: &Slot, zone: &TimeZone) -> anyhow::Result<Timestamp> {
+        let mut begins_at = slot.ends_at.checked_sub(self.longest_slot())?;
+        loop {
+            let ends_at = self.slot(begins_at.checked_sub(self.early_start())?, || Ok(zone.clone()))?.ends_at;
+            if ends_at >= slot.ends_at {
+                return Ok(begins_at);
+            }
+            begins_at = ends_at;
+        }
+    }
+
     /// The slot of a run that starts at this instant. The zone is looked up only if it matters.
     pub fn slot(self, start: Timestamp, local_zone: impl FnOnce() -> anyhow::Result<TimeZone>) -> anyhow::Result<Slot> {
-        // Timers fire a little early at times.
-        let early_ms = if let Self::Every(ms) = self { (ms / 10).min(1000) } else { 1000 };
-        let instant = start.checked_add(SignedDuration::from_millis(early_ms))?;
+        let instant = start.checked_add(self.early_start())?;
         if let Self::Every(ms @ ..=HOUR_MS) = self {
             let begins = Timestamp::from_millisecond(instant.as_millisecond().div_euclid(ms) * ms)?;
             return Ok(Slot {

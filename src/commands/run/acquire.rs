@@ -19,6 +19,8 @@ use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
 pub struct Acquired {
     pub hold: Hold,
     pub environment: Environment,
+    /// For a run with a record: from the start on, the guard must not give its claim back.
+    pub cleanup_once_started: Option<CleanupPlan>,
 }
 
 /// The locks, or how the run ends without them.
@@ -69,22 +71,27 @@ impl Acquisition<'_> {
     fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
         zk.set_pace(Pace::Waiting);
         let nesting = Nesting::within(job.borrow().enclosing_wrappers());
+        if let Some(claim) = &mut self.claim {
+            claim.begin(zk, owner)?;
+        }
         let record = self.claim.as_ref().map(|claim| claim.node.clone());
         let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
         let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), owner, join))?;
-        job.borrow().set_cleanup(CleanupPlan { session: zk.id(), locks: request.locks.clone(), record }.to_json());
+        let unstarted_run = self.claim.as_ref().map(|claim| claim.run_id().to_owned());
+        let mut cleanup = CleanupPlan { session: zk.id(), locks: request.locks.clone(), record, unstarted_run };
+        job.borrow().set_cleanup(cleanup.to_json());
 
         if let Some(claim) = &mut self.claim {
-            claim.begin(zk, owner);
             claim_record(zk, claim, &request, wait)?;
         }
-        let hold = take_locks(zk, &request, wait)?;
+        let hold = take_locks(zk, &request, wait, self.claim.as_deref_mut())?;
         wait.check_slot_is_current()?;
         zk.await_fresh_lease()?;
         if let Some(claim) = &mut self.claim {
             claim.note_start(zk)?;
         }
-        Ok(Acquired { environment: self.environment(&request, hold.token), hold })
+        let cleanup_once_started = cleanup.unstarted_run.take().map(|_| cleanup);
+        Ok(Acquired { environment: self.environment(&request, hold.token), hold, cleanup_once_started })
     }
 
     fn environment(&self, request: &LockRequest, own_token: i64) -> Environment {
@@ -92,7 +99,7 @@ impl Acquisition<'_> {
         let variables = [
             ("ZKLOCK_PATH", Some(self.plan.locks[0].path.clone())),
             ("ZKLOCK_TOKEN", Some(token.to_string())),
-            ("ZKLOCK_SLOT", self.plan.slot().map(Into::into)),
+            ("ZKLOCK_SLOT", self.claim.as_deref().and_then(Claim::slot).map(Into::into)),
             (HELD_VARIABLE, Some(request.held_variable(token))),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
@@ -105,8 +112,8 @@ fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait:
     loop {
         match wait.retry(zk, |zk| claim.try_claim(zk, &lock_keys))? {
             ClaimResult::Claimed => break,
-            ClaimResult::Skip => return Err(Wait::skip()),
-            ClaimResult::StandBy(host) => wait.behind(zk, Obstacle::OtherRun(host), request)?,
+            ClaimResult::Skip(skip) => return Err(wait.skip(&skip)),
+            ClaimResult::StandBy { host, skip } => wait.behind(zk, Obstacle::OtherRun(host, skip), request)?,
         }
     }
     wait.clear_other_run();
@@ -114,17 +121,26 @@ fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait:
 }
 
 /// Joins the queues, and waits until the locks are ours.
-fn take_locks(zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
+fn take_locks(
+    zk: &mut Client,
+    request: &LockRequest,
+    wait: &Wait,
+    mut claim: Option<&mut Claim>,
+) -> Result<Hold, RunResult> {
+    let mut wait_behind = |zk: &mut Client, blocked| {
+        claim.iter_mut().try_for_each(|claim| wait.retry(zk, |zk| claim.note_wait(zk)))?;
+        wait.behind(zk, Obstacle::Lock(blocked), request)
+    };
     let mut queued = loop {
         match lock::enqueue(zk, request)? {
             Ok(queued) => break queued,
-            Err(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
+            Err(blocked) => wait_behind(zk, blocked)?,
         };
     };
     loop {
         match wait.retry(zk, |zk| queued.check_turn(zk))? {
             Turn::Ours(hold) => return Ok(hold),
-            Turn::Blocked(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
+            Turn::Blocked(blocked) => wait_behind(zk, blocked)?,
             Turn::Lost(loss) => {
                 warn!("{loss}; the job did not run");
                 return Err(RunResult::without_job(Status::Lost));

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::lock::{LockSpec, claimant, revoke};
+use crate::schedule::give_back;
 use crate::zk::{Policy, SessionId, Sessions, Settings};
 
 /// The nodes to delete if zklock dies: those of its session, for these locks and this run record.
@@ -11,6 +12,8 @@ pub struct CleanupPlan {
     pub session: SessionId,
     pub locks: Vec<LockSpec>,
     pub record: Option<String>,
+    /// The run whose claim is to be given back, for as long as its job has not been started.
+    pub unstarted_run: Option<String>,
 }
 
 impl CleanupPlan {
@@ -25,6 +28,9 @@ pub fn carry_out(settings: &Settings, json: &str) {
     let mut sessions = Sessions::new(settings);
     let _ = sessions.attempt(&Policy::within(settings.session_timeout), |zk| {
         plan.locks.iter().try_for_each(|lock| revoke::clear(zk, lock, plan.session))?;
+        if let (Some(record), Some(run)) = (&plan.record, &plan.unstarted_run) {
+            give_back(zk, record, run)?;
+        }
         plan.record.iter().try_for_each(|record| claimant::clear(zk, record, plan.session))
     });
     sessions.close_briefly();

@@ -31,16 +31,23 @@ impl Finish<'_> {
         let time = self.result.time_left.unwrap_or(self.time);
         let policy = Policy { events: &self.events[..1], on_event: &on_signal, ..Policy::within(time) };
 
-        if let (Some(mut claim), Some(outcome), Ok(exit)) =
-            (claim.filter(Claim::is_owned), self.result.outcome, &self.result.exit)
-        {
-            claim.note_end(outcome, exit.code());
-            // Without a record the run shows as lost, which for a lost run is no news.
-            if let Err(error) = sessions.attempt(&policy, |zk| claim.record(zk))
-                && outcome != Outcome::Lost
-            {
-                warn!("could not record the run as {}, so it will show as lost: {error}", outcome.name());
+        match (claim, self.result.outcome, &self.result.exit) {
+            (Some(mut claim), Some(outcome), Ok(exit)) if claim.is_owned() => {
+                claim.note_end(outcome, exit.code(), self.result.by.clone());
+                // Without a record the run shows as lost, which for a lost run is no news.
+                if let Err(error) = sessions.attempt(&policy, |zk| claim.record(zk))
+                    && outcome != Outcome::Lost
+                {
+                    warn!("could not record the run as {}, so it will show as lost: {error}", outcome.name());
+                }
             }
+            // Only a run that owns its record starts its job, and that gives an outcome.
+            (Some(claim), ..) if claim.needs_giving_back() => {
+                if let Err(error) = sessions.attempt(&policy, |zk| claim.give_back(zk)) {
+                    step!("could not give the claim back: {error}");
+                }
+            }
+            _ => {}
         }
 
         // Closing the session deletes all its nodes in one write.

@@ -29,7 +29,7 @@ pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit>
 
     let mut job = Job::prepare(&plan.command, plan.limits, |json| cleanup::carry_out(&settings, json))?;
     let events = job.events().into_iter().map(Descriptor::new).collect::<Result<Vec<_>, _>>()?;
-    let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once));
+    let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once, plan.command.line()));
     let mut sessions = Sessions::<Gone>::new(&settings);
 
     let acquired = Acquisition { plan: &plan, claim: claim.as_mut() }.run(&mut sessions, &mut job, &events);

@@ -8,7 +8,7 @@ use crate::cli;
 use crate::exit::Status;
 use crate::job::{Command, Limits};
 use crate::lock::{LockSpec, Mode};
-use crate::schedule::Once;
+use crate::schedule::{Once, Rule};
 use crate::zk::path;
 
 // With these, the transaction that joins the queues and creates all their parents stays under ZooKeeper's 1 MiB.
@@ -25,15 +25,16 @@ pub struct Plan {
     /// None for as long as it takes.
     pub wait: Option<Duration>,
     pub busy_status: u8,
+    pub skip_status: u8,
+    /// Whether to say nothing about skips, waits or busy.
+    pub is_quiet: bool,
     pub note: Option<String>,
 }
 
 impl Plan {
     pub fn new(arguments: &cli::Run) -> Result<Self> {
-        let slot =
-            arguments.once_per.map(|period| Once::current_slot(period, arguments.attempts.unwrap_or(1) as usize));
         Ok(Self {
-            once: slot.transpose()?.or(arguments.once.clone().map(Once::Key)),
+            once: once(arguments)?,
             locks: locks(arguments).map_err(|why| Status::Usage.because(why))?,
             command: match &arguments.command {
                 Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
@@ -50,12 +51,24 @@ impl Plan {
             },
             wait: arguments.nonblock.then_some(Duration::ZERO).or(arguments.wait),
             busy_status: arguments.conflict_exit_code,
+            skip_status: arguments.skip_exit_code.unwrap_or(0),
+            is_quiet: arguments.quiet,
             note: arguments.note.clone(),
         })
     }
 
     pub fn slot(&self) -> Option<&str> {
-        self.once.as_ref().and_then(Once::slot)
+        self.once.as_ref().and_then(Once::due_slot)
+    }
+}
+
+fn once(arguments: &cli::Run) -> Result<Option<Once>> {
+    // clap would print a value that it rejects, and a pasted crontab line may hold secrets.
+    let cron = arguments.cron.as_ref().map(|text| text.to_string_lossy().parse().map(Rule::Cron)).transpose();
+    let cron = cron.map_err(|why| Status::Usage.because(format!("--cron: {why}")))?;
+    match cron.or(arguments.once_per.map(Rule::Period)) {
+        Some(rule) => Once::current_slot(&rule, arguments.attempts.unwrap_or(1) as usize, arguments.again).map(Some),
+        None => Ok(arguments.once.clone().map(|key| Once::key(key, arguments.again))),
     }
 }
 

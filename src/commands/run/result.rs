@@ -13,8 +13,10 @@ pub const LAST_CHANCE: Duration = Duration::from_millis(50);
 
 pub struct RunResult {
     pub exit: zk::Result<Exit>,
-    /// For the run's record, if it has one.
+    /// For the run's record, if it has one. Without it, the job never started and the claim is given back.
     pub outcome: Option<Outcome>,
+    /// Who broke or paused the run, for its record.
+    pub by: Option<String>,
     /// How long recording and releasing may take, if that is less than usual.
     pub time_left: Option<Duration>,
 }
@@ -22,13 +24,13 @@ pub struct RunResult {
 impl RunResult {
     /// A run that ends at once, with nothing to record.
     pub fn without_job(exit: impl Into<Exit>) -> Self {
-        Self { exit: Ok(exit.into()), outcome: None, time_left: Some(QUICK_CLEANUP) }
+        Self { exit: Ok(exit.into()), outcome: None, by: None, time_left: Some(QUICK_CLEANUP) }
     }
 }
 
 impl From<Error> for RunResult {
     fn from(error: Error) -> Self {
         let time_left = if matches!(error, Error::Unreachable(_)) { LAST_CHANCE } else { QUICK_CLEANUP };
-        Self { exit: Err(error), outcome: None, time_left: Some(time_left) }
+        Self { exit: Err(error), outcome: None, by: None, time_left: Some(time_left) }
     }
 }

@@ -18,13 +18,16 @@ pub fn run_job(
     sessions: &mut Sessions<Gone>,
     job: &mut Job,
     events: &[Descriptor],
-    Acquired { mut hold, environment }: Acquired,
+    Acquired { mut hold, environment, cleanup_once_started }: Acquired,
     plan: &Plan,
 ) -> RunResult {
     let policy = Policy { events, on_event: &|| Err(Error::Interrupted), ..Policy::default() };
     let zk = &mut sessions.current(&policy);
     let cutoff = |zk: &Client| zk.lease().cutoff(plan.limits.kill_after);
     step!("acquired with token {}; starting the job", hold.token);
+    if let Some(cleanup) = cleanup_once_started {
+        job.set_cleanup(cleanup.to_json());
+    }
     job.start(environment, cutoff(zk));
     let mut first_loss = None;
     let ending = loop {
@@ -56,6 +59,7 @@ fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> RunResult {
         Ending::Finished(status) => (ExitStatus::from_raw(status).into(), Outcome::Failed),
         Ending::Stopped(Stop::MaxRuntime) => (Status::TimedOut.into(), Outcome::TimedOut),
         Ending::Stopped(Stop::GuardFailed) => (Status::System.into(), Outcome::Lost),
+        Ending::Stopped(Stop::Broken) => (Status::Lost.into(), Outcome::Broken),
         Ending::Stopped(_) => (Status::Lost.into(), Outcome::Lost),
     };
     match ending {
@@ -76,5 +80,9 @@ fn conclude(ending: Ending, loss: Option<Loss>, path: &str) -> RunResult {
         }
     }
     let is_urgent = matches!(ending, Ending::Stopped(Stop::LeaseRanOut | Stop::Starved(_) | Stop::LockGone));
-    RunResult { exit: Ok(exit), outcome: Some(outcome), time_left: is_urgent.then_some(QUICK_CLEANUP) }
+    let by = match loss {
+        Some(Loss::Broken(asker)) if outcome == Outcome::Broken => Some(asker.describe()),
+        _ => None,
+    };
+    RunResult { exit: Ok(exit), outcome: Some(outcome), by, time_left: is_urgent.then_some(QUICK_CLEANUP) }
 }

@@ -8,17 +8,17 @@ use super::plan::Plan;
 use super::result::{LAST_CHANCE, QUICK_CLEANUP, RunResult};
 use crate::clock::Moment;
 use crate::commands::user;
-use crate::exit::{Exit, Status};
+use crate::exit::Exit;
 use crate::lock::{Blocked, LockRequest};
 use crate::report::waiting::WaitingLine;
-use crate::schedule::{Once, Outcome};
+use crate::schedule::{Once, Outcome, Skip};
 use crate::zk::{self, Client, Error};
 
 #[derive(Clone)]
 pub enum Obstacle {
     Lock(Blocked),
-    /// A run of the same slot or key, with its host.
-    OtherRun(Option<String>),
+    /// A run of the same slot or key, with its host, and the skip that giving up on it is.
+    OtherRun(Option<String>, Skip),
 }
 
 pub struct Wait<'a> {
@@ -82,7 +82,7 @@ impl<'a> Wait<'a> {
         request: &LockRequest,
     ) -> Result<Moment, RunResult> {
         if self.next_cycle_check.get().has_passed() {
-            let stands_by = matches!(obstacle, Obstacle::OtherRun(_));
+            let stands_by = matches!(obstacle, Obstacle::OtherRun(..));
             if let Some(cycle) = zk.keep_retrying(|zk| request.find_cycle(zk, stands_by))? {
                 return Err(self.give_up(Some(format!("deadlock, a cycle of waits: {cycle}"))));
             }
@@ -99,7 +99,7 @@ impl<'a> Wait<'a> {
 
     /// Notes that the slot or key is ours, so that no other run of it is in the way any more.
     pub fn clear_other_run(&self) {
-        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(_)));
+        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(..)));
         self.next_cycle_check.set(self.since);
     }
 
@@ -127,9 +127,14 @@ impl<'a> Wait<'a> {
         error.into()
     }
 
-    pub fn skip() -> RunResult {
-        step!("skipped: this is another run's, or is done");
-        RunResult::without_job(Status::Success)
+    /// Ends the run as a skip. Under cron that is silent, unless it drops a start of this host's own.
+    pub fn skip(&self, skip: &Skip) -> RunResult {
+        match skip.drops_a_start {
+            _ if self.plan.is_quiet => {}
+            true => warn!("{skip}"),
+            false => crate::log::explain(format_args!("{skip}")),
+        }
+        RunResult::without_job(Exit::Code(self.plan.skip_status.into()))
     }
 
     fn has_waited(&self) -> bool {
@@ -138,7 +143,8 @@ impl<'a> Wait<'a> {
 
     fn give_up(&self, explanation: Option<String>) -> RunResult {
         match (&*self.last_obstacle.borrow(), self.plan.slot(), explanation) {
-            (Some(Obstacle::OtherRun(_)), Some(_), _) => return Self::skip(),
+            (Some(Obstacle::OtherRun(_, skip)), Some(_), _) => return self.skip(skip),
+            _ if self.plan.is_quiet => {}
             (Some(Obstacle::Lock(blocked)), Some(slot), explanation) => {
                 let why = explanation.unwrap_or_else(|| format!("{} is still held", blocked.path));
                 warn!("overrun: slot {slot} did not run: {why}");
@@ -147,7 +153,12 @@ impl<'a> Wait<'a> {
             _ => {}
         }
         let time_left = (self.deadline() != Moment::NEVER).then_some(QUICK_CLEANUP);
-        RunResult { exit: Ok(Exit::Code(self.plan.busy_status.into())), outcome: Some(Outcome::Overrun), time_left }
+        RunResult {
+            exit: Ok(Exit::Code(self.plan.busy_status.into())),
+            outcome: Some(Outcome::Overrun),
+            by: None,
+            time_left,
+        }
     }
 }
 
@@ -158,8 +169,8 @@ impl Obstacle {
                 let holder = blocked.holder(zk)?.map_or("another client".into(), |owner| owner.describe());
                 format!("{} ahead for {}, held by {holder}", blocked.ahead, blocked.path)
             }
-            Self::OtherRun(Some(host)) => format!("another run is under way on {host}"),
-            Self::OtherRun(None) => "another run is under way".into(),
+            Self::OtherRun(Some(host), _) => format!("another run is under way on {host}"),
+            Self::OtherRun(None, _) => "another run is under way".into(),
         })
     }
 }

@@ -30,6 +30,13 @@ impl Cron {
         Ok(if is_in_repeated_hour { label + "-repeat" } else { label })
     }
 
+    /// Finds the period whose slots have the same labels as this schedule's, if there is one.
+    pub fn period(&self) -> Option<Period> {
+        let is_even = self.is_wildcard && self.hours.len() == 24 && is_evenly_spaced(&self.minutes, 60);
+        let short_period = Period::Every(SignedDuration::from_hours(1).as_millis() as i64 / self.minutes.len() as i64);
+        if is_even { Some(short_period) } else { self.long_period() }
+    }
+
     /// Finds the period of more than an hour that holds one firing, if there is such a period.
     fn long_period(&self) -> Option<Period> {
         if self.minutes.len() > 1 || self.hours.len() == 24 || !is_evenly_spaced(&self.hours, 24) {

@@ -1,0 +1,54 @@
+//! `jobs`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::table::{self, Column};
+use crate::clock::age_of;
+use crate::schedule::Outcome;
+use crate::schedule::jobs::{Job, State};
+use crate::text::in_words;
+
+pub fn table(jobs: &[Job]) -> String {
+    let columns = [
+        ("PATH", Some(2)),
+        ("SCHEDULE", Some(1)),
+        ("STATE", None),
+        ("LAST RUN", None),
+        ("LAST SUCCESS", None),
+        ("NEXT DUE", None),
+    ];
+    let (ago, now) = (|time| format!("{} ago", in_words(age_of(time))), Timestamp::now());
+    let rows = jobs.iter().map(|job| {
+        [
+            Some(job.path.clone()),
+            job.schedule.clone(),
+            Some(job.state().name()),
+            job.last_run.as_ref().map(|run| ago(run.started_at)),
+            job.last_success_at.map(ago),
+            job.next_due_at.map(|time| format!("in {}", in_words(time.duration_since(now).unsigned_abs()))),
+        ]
+    });
+    table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows)
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    path: &'a str,
+    schedule: &'a Option<String>,
+    state: State,
+    last_outcome: Option<Outcome>,
+    last_success_at: Option<Timestamp>,
+    next_due_at: Option<Timestamp>,
+}
+
+pub fn json(jobs: &[Job]) -> String {
+    super::json_array(jobs.iter().map(|job| Row {
+        path: &job.path,
+        schedule: &job.schedule,
+        state: job.state(),
+        last_outcome: job.last_run.as_ref().map(|run| run.outcome),
+        last_success_at: job.last_success_at,
+        next_due_at: job.next_due_at,
+    }))
+}

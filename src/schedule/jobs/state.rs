@@ -1,0 +1,119 @@
+//! How a job is doing, judged from its newest records and the time.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Reading;
+use crate::schedule::history::Stored;
+use crate::schedule::missed::{Calendar, next_missed_at};
+use crate::schedule::rule::MAX_DELAY;
+use crate::schedule::run::{Outcome, Run};
+
+/// Trouble comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Failed,
+    Missed,
+    /// Its newest record is damaged, from a newer version, or hidden by an ACL.
+    Unknown,
+    Paused,
+    Waiting,
+    Running,
+    Ok,
+}
+
+impl State {
+    pub const ALL: [Self; 7] =
+        [Self::Failed, Self::Missed, Self::Unknown, Self::Paused, Self::Waiting, Self::Running, Self::Ok];
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+pub struct Job {
+    pub path: String,
+    /// The cron expression or the period. None if the job has only keys, or its state is unknown.
+    pub schedule: Option<String>,
+    pub last_run: Option<Run>,
+    pub last_success_at: Option<Timestamp>,
+    /// The duration and the status of the run that ended last.
+    pub last_end: (Option<f64>, Option<i32>),
+    pub next_due_at: Option<Timestamp>,
+    /// Whether a reservation holds its lock now. Records cannot tell, so this is for the caller to set.
+    pub is_reserved: bool,
+    recorded_state: State,
+}
+
+impl Job {
+    /// Returns None if no record was found.
+    pub(super) fn new(path: &str, reading: &Reading, now: Timestamp) -> Option<Self> {
+        let mut job = Self {
+            path: path.into(),
+            schedule: None,
+            last_run: None,
+            last_success_at: reading.recent.last_success_at(),
+            last_end: reading.recent.last_end(),
+            next_due_at: None,
+            is_reserved: false,
+            recorded_state: State::Unknown,
+        };
+        let newest = if reading.is_hidden { None } else { Some(newest(reading)?) };
+        let Some((stored, record)) = newest.and_then(|stored| Some((stored, stored.record.as_ref()?))) else {
+            return Some(job);
+        };
+        // A rerun that never got the lock changes nothing.
+        let has_counted = |run: &&Run| !(run.again && matches!(run.outcome, Outcome::Overrun | Outcome::Paused));
+        job.last_run = record.runs.iter().rfind(has_counted).or(record.runs.last()).cloned();
+        job.schedule = record.schedule.text().map(Into::into);
+        job.next_due_at = record.slot_ends_at.and_then(|ends_at| {
+            if ends_at > now { Some(ends_at) } else { Calendar::after(&stored.label, record)?.next_due_at(now) }
+        });
+        let missed_at = match &job.last_run {
+            Some(_) => next_missed_at(record),
+            // The job's only claim was given back, so that slot itself is still to run.
+            None if record.schedule.cron.is_some() => record.slot_ends_at.min(Some(stored.written_at + MAX_DELAY)),
+            None => record.slot_ends_at,
+        };
+        job.recorded_state = match job.last_run.as_ref().map(|run| run.outcome) {
+            _ if missed_at.is_some_and(|from| from <= now) => State::Missed,
+            Some(Outcome::Succeeded) => State::Ok,
+            Some(Outcome::Running) => State::Running,
+            Some(Outcome::Waiting) | None => State::Waiting,
+            Some(Outcome::Paused) => State::Paused,
+            Some(_) => State::Failed,
+        };
+        Some(job)
+    }
+
+    pub fn state(&self) -> State {
+        if self.is_reserved && self.recorded_state != State::Running { State::Paused } else { self.recorded_state }
+    }
+
+    /// Tells whether the job has a schedule, or may have one.
+    pub fn is_scheduled(&self) -> bool {
+        self.schedule.is_some() || self.recorded_state == State::Unknown
+    }
+}
+
+/// Picks the record that speaks for the job: its newest slot that has a run, or else the key that was written last.
+fn newest(reading: &Reading) -> Option<&Stored> {
+    let records = &reading.recent.records;
+    let slots = || records.iter().filter(|stored| stored.is_slot && !stored.is_given_back());
+    let claimed_at = |stored: &Stored| match &reading.latest {
+        Some((slot, zxid)) if *slot == stored.label => *zxid,
+        _ => stored.czxid,
+    };
+    let Some(claimed_last) = slots().max_by_key(|stored| claimed_at(stored)) else {
+        let unrun = records.iter().filter(|stored| stored.is_slot || !stored.is_given_back());
+        return unrun.max_by_key(|stored| (stored.is_slot, stored.mzxid));
+    };
+    let Some(current) = &claimed_last.record else { return Some(claimed_last) };
+    // A host whose clock is behind may have claimed an earlier slot later.
+    let alike = slots().filter_map(|stored| {
+        let record = stored.record.as_ref().filter(|record| record.schedule.agrees_with(&current.schedule))?;
+        Some((stored, record.slot_ends_at))
+    });
+    alike.max_by_key(|&(_, ends_at)| ends_at).map(|(stored, _)| stored)
+}
