@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 
-use super::values::{parse_lock_path, parse_note};
+use super::values::{PathFlag, parse_lock_path, parse_note};
 use crate::clock::parse_duration;
 use crate::lock::{Layout, Mode};
 use crate::text::is_active;
@@ -16,6 +16,8 @@ pub(crate) struct Acquire {
     /// The lock
     #[arg(value_parser = parse_lock_path)]
     pub path: String,
+    #[command(flatten)]
+    path_flag: PathFlag,
     /// How long the reservation lasts, or never
     #[arg(long, value_name = "DUR", value_parser = parse_ttl, allow_negative_numbers = true)]
     pub ttl: Ttl,
@@ -55,6 +57,9 @@ pub(crate) struct Queueing {
     /// Be one of at most N holders
     #[arg(long, value_name = "N", group = "mode", value_parser = value_parser!(u32).range(1..=1000), allow_negative_numbers = true)]
     pub limit: Option<u32>,
+    /// Say nothing about skips, waits or busy
+    #[arg(short, long, hide_short_help = true)]
+    pub quiet: bool,
     /// Text for zklock list to show
     #[arg(long, value_name = "TEXT", value_parser = parse_note, hide_short_help = true)]
     pub note: Option<String>,

@@ -101,7 +101,7 @@ fn no_answer(holders: &[Contender], path: &str) -> String {
 fn ask(connection: &mut Connection, holders: &[Contender]) -> Result<Vec<Contender>> {
     let asker =
         Owner::this_process(user::name(&Policy::default(), user::LOOKUP_TIME)?, "zklock break", None, Duration::ZERO);
-    let (deadline, line) = (Moment::now() + revoke::time_to_stop(holders), WaitingLine::new());
+    let (deadline, line) = (Moment::now() + revoke::time_to_stop(holders), WaitingLine::new(false));
     loop {
         // Another `break` may have made the request before us, and taken it away since.
         let again = Moment::now() + Duration::from_secs(1);

@@ -6,6 +6,7 @@ mod completions;
 mod connect;
 mod forget;
 mod history;
+mod jobs;
 mod list;
 mod metrics;
 mod owner;
@@ -25,14 +26,15 @@ pub fn dispatch(Cli { command, connection }: Cli) -> Result<Exit> {
     match command {
         Command::Run(arguments) => run::run(connection, &arguments),
         Command::Acquire(arguments) => run::acquire(connection, &arguments),
-        Command::Release { path, owner } => release::release(connection, &path, owner.as_deref()),
-        Command::Status { path, json, wait } => status::status(connection, &path, json, wait),
-        Command::List { path, json } => list::list(connection, &path, json),
-        Command::Break { path, force } => break_lock::break_lock(connection, &path, force),
-        Command::History { path, json } => history::history(connection, &path, json),
-        Command::Check { path, max_age } => check::check(connection, &path, max_age),
-        Command::Metrics { path } => metrics::metrics(connection, &path),
-        Command::Forget { path, key } => forget::forget(connection, &path, &key),
+        Command::Release { path, owner, .. } => release::release(connection, &path, owner.as_deref()),
+        Command::Status { path, json, wait, .. } => status::status(connection, &path, json, wait),
+        Command::List { path, json, .. } => list::list(connection, &path, json),
+        Command::Break { path, force, .. } => break_lock::break_lock(connection, &path, force),
+        Command::Jobs { path, json, .. } => jobs::jobs(connection, &path, json),
+        Command::History { path, json, .. } => history::history(connection, &path, json),
+        Command::Check { path, max_age, .. } => check::check(connection, &path, max_age),
+        Command::Metrics { path, .. } => metrics::metrics(connection, &path),
+        Command::Forget { path, key, .. } => forget::forget(connection, &path, key.as_deref()),
         Command::Completions { shell } => completions::print_script(shell),
     }
 }

@@ -161,6 +161,11 @@ pub(super) fn look(zk: &mut Client, lock: &str, entry: &Entry) -> zk::Result<Sta
     }
 }
 
+/// Whether a node's name is that of a reservation, or of a run that waits to make one.
+pub fn is_name(name: &str) -> bool {
+    Entry::parse(name).is_some_and(|entry| entry.reserver.is_some())
+}
+
 /// How long a reservation has left at a time of day; None if it has expired.
 pub fn time_left(expires_at: Timestamp, now: Timestamp) -> Option<Duration> {
     (now < expires_at).then(|| expires_at.duration_since(now).unsigned_abs())

@@ -71,9 +71,16 @@ pub struct WaitingLine {
 }
 
 impl WaitingLine {
-    pub fn new() -> Self {
+    pub fn new(is_quiet: bool) -> Self {
         let since = Moment::now();
-        Self { since, due: Cell::new(if stderr().is_terminal() && !is_dumb() { since + TICK } else { Moment::NEVER }) }
+        Self {
+            since,
+            due: Cell::new(if !is_quiet && stderr().is_terminal() && !is_dumb() {
+                since + TICK
+            } else {
+                Moment::NEVER
+            }),
+        }
     }
 
     /// When the line should next be shown: never, where stderr is no terminal.

@@ -10,7 +10,7 @@ use crate::commands::owner;
 use crate::exit::Status;
 use crate::job::{Command, Leftovers, Limits};
 use crate::lock::{LockSpec, Terms};
-use crate::schedule::Once;
+use crate::schedule::{Once, Rule};
 use crate::zk::path;
 
 // With these, the transaction that joins the queues and creates all their parents stays under ZooKeeper's 1 MiB.
@@ -27,6 +27,9 @@ pub struct Plan {
     /// None for as long as it takes.
     pub wait: Option<Duration>,
     pub busy_status: u8,
+    pub skip_status: u8,
+    /// Whether to say nothing about skips, waits or busy.
+    pub is_quiet: bool,
     pub note: Option<String>,
     /// The owner whose reservations the run goes inside, and whether it must have one.
     pub owner: Option<String>,
@@ -40,10 +43,8 @@ impl Plan {
         if arguments.owner.is_some() {
             check_reservable(&arguments.queueing)?;
         }
-        let slot =
-            arguments.once_per.map(|period| Once::current_slot(period, arguments.attempts.unwrap_or(1) as usize));
         Ok(Self {
-            once: slot.transpose()?.or(arguments.once.clone().map(Once::Key)),
+            once: once(arguments)?,
             locks: locks(&arguments.path, &arguments.queueing).map_err(|why| Status::Usage.because(why))?,
             command: match &arguments.command {
                 Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
@@ -60,6 +61,8 @@ impl Plan {
             },
             wait: arguments.queueing.max_wait(),
             busy_status: arguments.queueing.conflict_exit_code,
+            skip_status: arguments.skip_exit_code.unwrap_or(0),
+            is_quiet: arguments.queueing.quiet,
             note: arguments.queueing.note.clone(),
             owner: owner::given(arguments.owner.as_deref())?,
             needs_reservation: arguments.owner.is_some(),
@@ -67,7 +70,7 @@ impl Plan {
         })
     }
 
-    pub fn to_reserve(cli::Acquire { path, ttl, owner, queueing }: &cli::Acquire) -> Result<Self> {
+    pub fn to_reserve(cli::Acquire { path, ttl, owner, queueing, .. }: &cli::Acquire) -> Result<Self> {
         check_reservable(queueing)?;
         let owner = owner::given(owner.as_deref())?.map_or_else(owner::unique, Ok)?;
         Ok(Self {
@@ -82,6 +85,8 @@ impl Plan {
             once: None,
             wait: queueing.max_wait(),
             busy_status: queueing.conflict_exit_code,
+            skip_status: 0,
+            is_quiet: queueing.quiet,
             note: queueing.note.clone(),
             owner: None,
             needs_reservation: false,
@@ -90,7 +95,17 @@ impl Plan {
     }
 
     pub fn slot(&self) -> Option<&str> {
-        self.once.as_ref().and_then(Once::slot)
+        self.once.as_ref().and_then(Once::due_slot)
+    }
+}
+
+fn once(arguments: &cli::Run) -> Result<Option<Once>> {
+    // clap would print a value that it rejects, and a pasted crontab line may hold secrets.
+    let cron = arguments.cron.as_ref().map(|text| text.to_string_lossy().parse().map(Rule::Cron)).transpose();
+    let cron = cron.map_err(|why| Status::Usage.because(format!("--cron: {why}")))?;
+    match cron.or(arguments.once_per.map(Rule::Period)) {
+        Some(rule) => Once::current_slot(&rule, arguments.attempts.unwrap_or(1) as usize, arguments.again).map(Some),
+        None => Ok(arguments.once.clone().map(|key| Once::key(key, arguments.again))),
     }
 }
 

@@ -15,15 +15,6 @@ fn a_free_lock_is_no_error() {
 }
 
 #[test]
-fn locks_that_are_held_below_are_named_and_left_alone() {
-    let scene = Scene::default();
-    let holder = scene.hold("");
-    let said = format!("nobody holds {}; held below it: {}\n", scene.root(), scene.path);
-    scene.zklock(&format!("break {}", scene.root())).finish().exits(0).quietly().printing(&said);
-    holder.release().quietly();
-}
-
-#[test]
 fn the_holder_stops_exits_75_and_says_who_asked() {
     for layout in ["universal", "sequence", "sibling"] {
         let scene = Scene::default();
@@ -211,7 +202,12 @@ fn locks_below_and_beside_are_left_alone() {
     let scene = Scene::default();
     let holder = scene.hold("--layout sibling");
     for other in [scene.root().into(), format!("{}2", scene.path)] {
-        scene.zklock(&format!("break {other} --force")).finish().exits(0).printing(&format!("nobody holds {other}\n"));
+        let below = if other == scene.root() { format!("; held below it: {}", scene.path) } else { String::new() };
+        scene
+            .zklock(&format!("break {other} --force"))
+            .finish()
+            .exits(0)
+            .printing(&format!("nobody holds {other}{below}\n"));
     }
     holder.release().quietly();
 }

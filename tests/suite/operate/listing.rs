@@ -24,6 +24,7 @@ fn json_tells_all_about_a_holder() {
         "path": scene.path, "state": "holding", "mode": "exclusive", "client": "zklock", "host": host(),
         "pid": holder.process.pid(), "user": user(), "program": "sh", "note": "nightly", "queued_at": queued_at,
         "held_since": rows[0]["held_since"].as_str().unwrap(), "limit": null, "layout": "universal",
+        "owner": null, "expires_at": null,
     });
     assert_eq!(rows, [expected]);
 }

@@ -5,6 +5,7 @@ mod expiry;
 mod faults;
 mod inside;
 mod neighbours;
+mod pausing;
 mod recipes;
 mod saying_why;
 

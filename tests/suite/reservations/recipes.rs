@@ -5,7 +5,7 @@ use harness::{Launch, Scene, eventually};
 use crate::kinds::recipes::{install, recipe_in, shell};
 use crate::kinds::stage::{Stage, scripted};
 
-fn recipe(scene: &Scene, heading: &str) -> String {
+pub fn recipe(scene: &Scene, heading: &str) -> String {
     recipe_in(include_str!("../../../docs/reservations.md"), scene, heading)
 }
 
