@@ -91,6 +91,7 @@ pub fn load(options: &ConnectionOptions, default_connect_timeout: Duration) -> R
     let no_servers = "no servers are set; use --servers, ZKLOCK_SERVERS, or servers in a config file such as";
     Ok(Settings {
         session_timeout: timeout("session-timeout", SHORTEST_TIMEOUT, Duration::from_secs(40))?,
+        reports_shorter_session: found.contains_key("session-timeout"),
         connect_timeout: timeout("connect-timeout", Duration::from_millis(1), default_connect_timeout)?,
         servers: found
             .get("servers")

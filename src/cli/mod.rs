@@ -84,6 +84,12 @@ pub(crate) enum Command {
         #[arg(value_parser = parse_key)]
         key: String,
     },
+    /// Check that this host can reach ZooKeeper and guard a job
+    Doctor {
+        /// Also check that this path can be locked
+        #[arg(value_parser = parse_lock_path)]
+        path: Option<String>,
+    },
     /// Print a shell's completion script
     Completions {
         /// The shell

@@ -4,6 +4,7 @@ mod break_lock;
 mod check;
 mod completions;
 mod connect;
+mod doctor;
 mod forget;
 mod history;
 mod list;
@@ -27,6 +28,7 @@ pub fn dispatch(Cli { command, connection }: Cli) -> Result<Exit> {
         Command::Check { path, max_age } => check::check(connection, &path, max_age),
         Command::Metrics { path } => metrics::metrics(connection, &path),
         Command::Forget { path, key } => forget::forget(connection, &path, &key),
+        Command::Doctor { path } => doctor::doctor(connection, path.as_deref()),
         Command::Completions { shell } => completions::print_script(shell),
     }
 }

@@ -1,5 +1,6 @@
 //! All unsafe code, and what Linux tells through /proc.
 
+pub(crate) mod cgroup;
 pub(crate) mod priority;
 pub(crate) mod proc;
 pub(crate) mod process;

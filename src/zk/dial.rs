@@ -8,14 +8,13 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use super::adapter::{Connection, Failure, REPLY_TOO_LARGE, SessionToken};
+use super::adapter::{Connection, Failure, SessionToken};
 use super::error::{Error, Result};
 use super::policy::Progress;
 use super::probe::{self, Cause};
 use super::resolve::Resolver;
 use super::settings::{Server, Settings};
 use crate::clock::Moment;
-use crate::exit::Status;
 use crate::text::in_words;
 
 /// How long a server has before the next is tried beside it.
@@ -39,8 +38,8 @@ pub struct Ensemble {
 /// One address of a server to connect to, or without an address, a name to look up.
 #[derive(Clone, PartialEq)]
 pub struct Target {
-    server: Server,
-    address: Option<SocketAddr>,
+    pub server: Server,
+    pub address: Option<SocketAddr>,
 }
 
 impl std::fmt::Display for Target {
@@ -196,7 +195,7 @@ impl Ensemble {
 }
 
 impl Target {
-    fn name(server: &Server) -> Self {
+    pub(super) fn name(server: &Server) -> Self {
         Self { server: server.clone(), address: None }
     }
 }
@@ -218,22 +217,15 @@ impl Candidate {
         self.due = Some(Moment::now() + RETRY_PAUSE.mul_f64(1.0 + fastrand::f64()));
         let doubled = (failure == Failure::NoAnswer).then(|| self.answer_time.map_or(Duration::MAX, |time| time * 2));
         self.answer_time = Some(doubled.unwrap_or(FIRST_ANSWER_TIME).min(settings.session_timeout));
-        let cause = match failure {
-            Failure::SessionLost => return Err(Error::SessionLost),
-            Failure::NoAnswer => Cause::no_answer(),
-            Failure::ReplyTooLarge => Cause::lasting(Status::Unavailable, format!("it {REPLY_TOO_LARGE}")),
-            Failure::KeyMismatch => Cause::lasting(Status::Config, "the key in --tls-key does not fit --tls-cert"),
-            Failure::Unauthenticated => Cause::lasting(
-                Status::Denied,
-                "authentication failed; check the user and password in --auth-file or ZKLOCK_AUTH",
-            ),
-            Failure::Unknown => {
-                let (Target { server, address }, tls) = (self.target.clone(), settings.tls.clone());
-                let address = address.expect("only an address is connected to");
-                let probe = async move { probe::explain(&server.host, address, tls.as_ref()).await };
-                self.probe.get_or_insert(probe.boxed_local());
-                return Ok(());
-            }
+        if failure == Failure::SessionLost {
+            return Err(Error::SessionLost);
+        }
+        let Some(cause) = Cause::of_failure(failure) else {
+            let (Target { server, address }, tls) = (self.target.clone(), settings.tls.clone());
+            let address = address.expect("only an address is connected to");
+            let probe = async move { probe::explain(&server.host, address, tls.as_ref()).await };
+            self.probe.get_or_insert(probe.boxed_local());
+            return Ok(());
         };
         self.set_cause(cause);
         Ok(())

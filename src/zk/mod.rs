@@ -18,10 +18,12 @@ mod resolve;
 mod session;
 mod sessions;
 mod settings;
+pub mod survey;
 
 pub use adapter::{Access, Kind, Listing, Node, Op, Reply, SessionId, Stat, names, time_of};
 pub use client::Client;
 pub use delete::PIN_SUFFIX;
+pub use dial::Target;
 pub use error::{Error, Result, ignore_conflict};
 pub use parents::ParentAcls;
 pub use policy::{Descriptor, Policy};

@@ -14,7 +14,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer, ServerName};
 use rustls::{AlertDescription, CertificateError, ClientConfig, RootCertStore};
 
-use super::adapter::{Connection, Failure, Tls, Transport};
+use super::adapter::{Connection, Failure, REPLY_TOO_LARGE, Tls, Transport};
 use crate::exit::Status;
 
 /// How long a server has to accept a connection and finish its TLS handshake.
@@ -42,6 +42,20 @@ impl Cause {
         Self::passing("no answer")
     }
 
+    /// Returns None for a failure that takes `explain`.
+    pub fn of_failure(failure: Failure) -> Option<Self> {
+        Some(match failure {
+            Failure::NoAnswer => Self::no_answer(),
+            Failure::ReplyTooLarge => Self::lasting(Status::Unavailable, format!("it {REPLY_TOO_LARGE}")),
+            Failure::KeyMismatch => Self::lasting(Status::Config, "the key in --tls-key does not fit --tls-cert"),
+            Failure::Unauthenticated => Self::lasting(
+                Status::Denied,
+                "authentication failed; check the user and password in --auth-file or ZKLOCK_AUTH",
+            ),
+            Failure::SessionLost | Failure::Unknown => return None,
+        })
+    }
+
     pub fn of(error: &io::Error) -> Self {
         let text = error.to_string().to_lowercase();
         let is_own_limit = matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM));
@@ -54,30 +68,30 @@ impl Cause {
 
 /// Finds out why a server that is known as `host` did not give us a session just now.
 pub async fn explain(host: &str, address: SocketAddr, tls: Option<&Tls>) -> Cause {
-    let hung_up = |or_it_wants| {
-        Cause::passing(format!(
-            "it hung up, as a server does without a quorum, past maxClientCnxns from one host, or if it wants {or_it_wants}"
-        ))
-    };
+    let fault = shake_hands(host, address, tls).await.err();
+    fault.unwrap_or_else(|| hung_up(if tls.is_some() { "a client certificate" } else { "--tls" }))
+}
+
+/// Connects to one address, and goes as far as the end of the TLS handshake, if there is one.
+pub async fn shake_hands(host: &str, address: SocketAddr, tls: Option<&Tls>) -> Result<(), Cause> {
     let stream = match within(CONNECT_TIME, Async::<TcpStream>::connect(address)).await {
         Some(Ok(stream)) => stream,
         Some(Err(error)) if matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => {
-            return hung_up("--tls");
+            return Err(hung_up("--tls"));
         }
-        Some(Err(error)) => return Cause::of(&error),
-        None => return Cause::no_answer(),
+        Some(Err(error)) => return Err(Cause::of(&error)),
+        None => return Err(Cause::no_answer()),
     };
     let (Some(config), Ok(name)) = (tls.and_then(tls_config), ServerName::try_from(host.to_owned())) else {
-        return hung_up("--tls");
+        return Ok(());
     };
     let handshake = futures_rustls::TlsConnector::from(Arc::new(config)).connect(name, stream);
-    match within(CONNECT_TIME, handshake).await {
-        None => Cause::no_answer(),
-        Some(Ok(mut stream)) => {
+    match within(CONNECT_TIME, handshake).await.ok_or_else(Cause::no_answer)? {
+        Ok(mut stream) => {
             let alert = within(ALERT_TIME, stream.read(&mut [0])).await.and_then(Result::err);
-            alert.as_ref().and_then(refusal).unwrap_or_else(|| hung_up("a client certificate"))
+            alert.as_ref().and_then(refusal).map_or(Ok(()), Err)
         }
-        Some(Err(error)) => match refusal(&error) {
+        Err(error) => Err(match refusal(&error) {
             Some(cause) => cause,
             None if is_plain_port(address).await => {
                 Cause::lasting(Status::Config, "this port does not speak TLS; use the secureClientPort, or drop --tls")
@@ -85,8 +99,14 @@ pub async fn explain(host: &str, address: SocketAddr, tls: Option<&Tls>) -> Caus
             None => Cause::passing(
                 "it hung up during the TLS handshake, as a server does past maxClientCnxns or with a broken key store",
             ),
-        },
+        }),
     }
+}
+
+fn hung_up(or_it_wants: &str) -> Cause {
+    Cause::passing(format!(
+        "it hung up, as a server does without a quorum, past maxClientCnxns from one host, or if it wants {or_it_wants}"
+    ))
 }
 
 /// Gives the work's value, or None if that takes longer than `span`.

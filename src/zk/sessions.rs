@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::rc::Rc;
+use std::sync::Once;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
@@ -95,6 +96,13 @@ impl<Proof> Sessions<Proof> {
         if granted < lease::SHORTEST_TIMEOUT {
             let cure = "raise its maxSessionTimeout to 1s+";
             return Err(Error::config(format!("the server grants a session of only {granted:?}; {cure}")));
+        }
+        if ensemble.settings.reports_shorter_session && ensemble.settings.is_cut_short(granted) {
+            static SAID: Once = Once::new();
+            let [granted, asked] = [granted, ensemble.settings.session_timeout].map(humantime::format_duration);
+            SAID.call_once(|| {
+                warn!("{target} grants a session of {granted}, not {asked}; raise its maxSessionTimeout")
+            });
         }
         let lease = Lease::new(connection.dialled, granted);
         Ok(self.current.insert(Session::new(id, lease, Link::new(ensemble.clone(), connection, target))))

@@ -12,12 +12,19 @@ pub use super::adapter::{Credentials, Tls};
 pub struct Settings {
     pub servers: Servers,
     pub session_timeout: Duration,
+    /// Whether the user chose that timeout, and so is told of a shorter one.
+    pub reports_shorter_session: bool,
     pub connect_timeout: Duration,
     pub credentials: Option<Credentials>,
     pub tls: Option<Tls>,
 }
 
 impl Settings {
+    /// Whether a server has granted less than was asked for. The protocol counts whole milliseconds.
+    pub fn is_cut_short(&self, granted: Duration) -> bool {
+        granted.as_millis() < self.session_timeout.as_millis()
+    }
+
     pub(super) fn transport(&self) -> Transport {
         let Self { servers, session_timeout, credentials, tls, .. } = self.clone();
         Transport { chroot: servers.chroot, session_timeout, credentials, tls }
@@ -52,18 +59,35 @@ impl FromStr for Servers {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
+        // Mesos and Marathon write the list as a URL.
+        let text = text
+            .split_at_checked(5)
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("zk://"))
+            .map_or(text, |url| url.1);
+        let text = without_last_comma(text);
         let (hosts, chroot) = text.split_at(text.find('/').unwrap_or(text.len()));
-        if text.contains("://") || hosts.contains('@') {
-            return Err("expected HOST:PORT,…/CHROOT, with no scheme, user or password".into());
+        // A password may hold a slash, so this looks past the first.
+        if hosts.contains('@') || (chroot.contains('@') && parse_list(hosts).is_err()) {
+            return Err("a user and password do not go here; put them in --auth-file or ZKLOCK_AUTH".into());
+        } else if text.contains("://") {
+            return Err("expected HOST:PORT,…/CHROOT, with no scheme but zk://".into());
         } else if chroot.contains(',') {
             return Err("a chroot goes once, after the last server".into());
         }
         let chroot = super::path::clean(&format!("/{chroot}"))?.trim_end_matches('/').to_owned();
-        let mut list = hosts.split(',').map(|server| parse_server(server.trim())).collect::<Result<Vec<_>, _>>()?;
+        let mut list = parse_list(hosts)?;
         list.sort();
         list.dedup();
         Ok(Self { list, chroot })
     }
+}
+
+fn without_last_comma(text: &str) -> &str {
+    text.trim_end().strip_suffix(',').unwrap_or(text).trim_end()
+}
+
+fn parse_list(hosts: &str) -> Result<Vec<Server>, String> {
+    without_last_comma(hosts).split(',').map(|server| parse_server(server.trim())).collect()
 }
 
 fn parse_server(server: &str) -> Result<Server, String> {

@@ -1,5 +1,6 @@
 //! What requests carry, and what their answers hold.
 
+use zookeeper_client::Permission;
 pub use zookeeper_client::Stat;
 
 /// A node's children, and its own stat.
@@ -28,6 +29,14 @@ impl Acl {
     /// Whether the server has masked a digest, as it does for an identity without the admin right.
     pub fn is_masked(&self) -> bool {
         self.0.iter().any(|entry| entry.scheme() == "digest" && entry.id().ends_with(":x"))
+    }
+
+    /// Whether a client without credentials may create or delete the node's children, or give itself that right.
+    pub fn lets_anyone_change_children(&self) -> bool {
+        let rights = [Permission::CREATE, Permission::DELETE, Permission::ADMIN];
+        self.0
+            .iter()
+            .any(|entry| entry.scheme() == "world" && rights.iter().any(|&right| entry.permission().has(right)))
     }
 }
 

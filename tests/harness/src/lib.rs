@@ -8,6 +8,7 @@ mod process;
 mod proxy;
 mod scene;
 mod scratch;
+mod seccomp;
 mod server;
 pub mod step;
 mod stopwatch;
@@ -23,6 +24,7 @@ pub use process::{Launch, Outcome, Running, children_of, cpu_time, is_alive, sen
 pub use proxy::{HeldRequest, Op, Proxy, Request};
 pub use scene::{ALONE, Holder, SHORT_SESSION, STUBBORN, Scene, binary, scene_with_link};
 pub use scratch::{free_port, scratch_dir, tool};
+pub use seccomp::build_call_refuser;
 pub use server::{Config, Server, class_path};
 pub use stopwatch::Stopwatch;
 

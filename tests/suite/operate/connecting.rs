@@ -46,7 +46,8 @@ fn a_bad_server_list_is_refused_with_the_cause() {
         ("a.invalid,,b.invalid", "name is empty"),
         ("a.invalid:1 b.invalid:2", "put commas between servers"),
         ("2001:db8::1:2181", "brackets around an IPv6 address"),
-        ("zk://a.invalid", "no scheme"),
+        ("http://a.invalid", "no scheme but zk://"),
+        (",", "name is empty"),
         ("a.invalid/app,b.invalid/app", "a chroot goes once"),
         ("a.invalid/app/..", "'..'"),
     ];
@@ -54,6 +55,37 @@ fn a_bad_server_list_is_refused_with_the_cause() {
         scene.zklock("list -z").arg(servers).finish().refuses(64, cause).saying("--servers");
         scene.zklock("list").env("ZKLOCK_SERVERS", servers).finish().refuses(78, cause).saying("ZKLOCK_SERVERS");
     }
+}
+
+#[test]
+fn a_list_may_be_a_url_and_end_with_a_comma() {
+    let scene = Scene::default();
+    let (_holder, server, root) = (scene.hold(""), &scene.servers, scene.root());
+    for list in [format!("zk://{server},{server}{root}"), format!("ZK://{server},{root}"), format!("{server}{root}, ")]
+    {
+        scene.zklock("run -n -p /lock true").env("ZKLOCK_SERVERS", list).finish().exits(1).quietly();
+    }
+    scene.run(&format!("-n -z {server},"), "true").finish().exits(1).quietly();
+}
+
+#[test]
+fn a_password_in_the_list_is_refused_and_not_shown() {
+    for list in ["zk://ann:s3cret@a.invalid/app", "ann:s3cret@a.invalid", "zk://ann:s3cret/x@a.invalid"] {
+        let outcome = Scene::on(list).zklock("list -v --config /dev/null").finish().exits(78).saying("--auth-file");
+        assert!(!outcome.stderr.contains("s3cret"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_session_that_is_shorter_than_the_user_asked_for_gets_one_line() {
+    let scene = Scene::default();
+    scene
+        .run("--session-timeout 5m", "true")
+        .finish()
+        .refuses(0, "a session of 40s, not 5m; raise its maxSessionTimeout");
+    scene.run("--session-timeout 39.0005", "true").finish().exits(0).quietly();
+    let server = Server::start(Config::default().line("maxSessionTimeout=30000"));
+    Scene::on(server.address()).run("", "true").finish().exits(0).quietly();
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod breaking;
 mod completion;
 mod connecting;
 mod display;
+mod doctor;
 mod large_trees;
 mod listing;
 mod neighbours;

@@ -1,0 +1,87 @@
+//! Whether the servers are one ensemble, and this host keeps its time. One ephemeral node shows both.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::findings::Findings;
+use crate::text::in_words;
+use crate::zk::survey::{self, Visit};
+use crate::zk::{self, Client, Error, Op, Policy, Sessions, Settings, Target, path};
+
+/// Clocks that are kept in time differ by far less than this.
+const MAX_CLOCK_ERROR: Duration = Duration::from_secs(10);
+
+/// Makes the node in `dir`. It lasts until the session is closed.
+pub fn check(
+    findings: &mut Findings,
+    sessions: &mut Sessions,
+    settings: &Settings,
+    working: &[Target],
+    dir: &str,
+) -> zk::Result<()> {
+    let measured = sessions.attempt(&Policy::within(settings.connect_timeout * 2), |zk| {
+        let node = path::join(dir, &zk.pin_name());
+        let clock_lead = create_and_time(zk, &node)?;
+        let visits = if working.len() > 1 { survey::revisit(settings, working, &node) } else { vec![] };
+        // A server that lacks the node proves something only if the node has lasted.
+        zk.retry(|zk| zk.wait(zk.stat(&node)))?.ok_or(Error::Evicted)?;
+        Ok((clock_lead, visits))
+    });
+    match measured {
+        Err(Error::Denied(_)) if dir == "/" => {
+            findings.note("the clock and the ensemble are not checked, as that takes a node; give a PATH to put it in");
+        }
+        measured => {
+            let (clock_lead, visits) = measured?;
+            report_members(findings, &visits);
+            report_clock(findings, clock_lead);
+        }
+    }
+    Ok(())
+}
+
+/// Creates the node, and returns by how much this host's clock is surely ahead of the leader's.
+fn create_and_time(zk: &mut Client, node: &str) -> zk::Result<SignedDuration> {
+    let before = Timestamp::now();
+    let stat = zk.retry(|zk| match zk.commit(vec![Op::ephemeral(node.into(), vec![])]) {
+        Ok(_) | Err(Error::Exists(_)) => zk.wait(zk.stat(node)),
+        Err(error) => Err(error),
+    })?;
+    let created = zk::time_of(stat.ok_or(Error::Evicted)?.ctime);
+    Ok(created.clamp(before, Timestamp::now().max(before)).duration_since(created))
+}
+
+fn report_members(findings: &mut Findings, visits: &[Visit]) {
+    let (mut with_node, mut without) = (vec![], vec![]);
+    for Visit { target, outcome } in visits {
+        match outcome {
+            Ok(answers) if answers.has_node => with_node.push(target.to_string()),
+            Ok(_) => without.push(target.to_string()),
+            Err(cause) => {
+                findings.problem(format!("{target} worked once, and then: {}; check the server", cause.words))
+            }
+        }
+    }
+    if !without.is_empty() {
+        let others = if with_node.is_empty() { "the others".into() } else { with_node.join(", ") };
+        findings.problem(format!(
+            "the list mixes ensembles, so two jobs can hold one lock: {} against {others}; list the servers of only one",
+            without.join(", ")
+        ));
+    } else if with_node.len() > 1 {
+        findings.ok(format!("these {} addresses are one ensemble", with_node.len()));
+    }
+}
+
+fn report_clock(findings: &mut Findings, lead: SignedDuration) {
+    let (error, side) = (lead.unsigned_abs(), if lead.is_negative() { "behind" } else { "ahead of" });
+    let differs = format!("this host's clock is {} {side} ZooKeeper's", in_words(error));
+    if error > MAX_CLOCK_ERROR {
+        findings.problem(format!("{differs}; keep both in time with NTP"));
+    } else if error >= Duration::from_secs(1) {
+        findings.ok(differs);
+    } else {
+        findings.ok("this host's clock agrees with ZooKeeper's");
+    }
+}
