@@ -1,6 +1,8 @@
 //! All unsafe code, and what Linux tells through /proc.
 
 pub(crate) mod cgroup;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+mod nss;
 pub(crate) mod priority;
 pub(crate) mod proc;
 pub(crate) mod process;
@@ -25,6 +27,8 @@ pub fn start_up() {
             let _ = std::fs::File::open("/dev/null").map(IntoRawFd::into_raw_fd);
         }
     }
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    nss::use_only_built_in_services();
 }
 
 /// Tells whether a descriptor closes on exec, or returns None if it is not open.

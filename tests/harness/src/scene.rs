@@ -21,9 +21,15 @@ pub const STUBBORN: &str = "trap '' TERM HUP INT; (setsid sh -c 'touch stubborn;
 /// The option for a session that a test can wait out, and that a busy machine does not end by accident.
 pub const SHORT_SESSION: &str = "--session-timeout 8s";
 
-/// Returns the path of the zklock that cargo built beside the running test or benchmark.
+/// Returns the path of the zklock under test: `ZKLOCK_TEST_BINARY`, or else the one that cargo built beside the
+/// running test or benchmark.
 pub fn binary() -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("zklock")
+    let Some(named) = std::env::var_os("ZKLOCK_TEST_BINARY") else {
+        return std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("zklock");
+    };
+    let named = fs::canonicalize(named).expect("ZKLOCK_TEST_BINARY exists");
+    assert!(named.ends_with("zklock"), "jobs find the binary on PATH, so it must be named zklock");
+    named
 }
 
 /// Makes a scene, a proxy to its server, and the option that sends a zklock through that proxy.

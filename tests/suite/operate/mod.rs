@@ -11,6 +11,7 @@ mod listing;
 mod neighbours;
 mod secure;
 mod settings;
+mod static_binary;
 mod tmux;
 
 use harness::Scene;

@@ -10,7 +10,7 @@ use zookeeper_client::{Acl, AuthId, Permission};
 use super::doctor::{DOCTOR, Findings, doctor_with_hosts};
 use crate::faults::host_names::assert_reconnects_without_threads;
 
-const CLIENT: &str = "--tls-ca ca.pem --tls-cert client.pem --tls-key client.key";
+pub const CLIENT: &str = "--tls-ca ca.pem --tls-cert client.pem --tls-key client.key";
 
 /// The certificates, and the directory that every command here runs in.
 static FILES: LazyLock<Scene> = LazyLock::new(|| {
@@ -42,6 +42,14 @@ fn start(more: &str) -> (Server, u16) {
         .line("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider\nfips-mode=false")
         .java_option(format!("-Djava.security.auth.login.config={}", file("jaas")));
     (Server::start(config.line(more)), port)
+}
+
+/// A server whose certificate is for `localhost`, its TLS port, and a scene that has the files of [`CLIENT`].
+pub fn start_as_localhost() -> (Server, u16, Scene) {
+    let (server, port) = start(&format!("ssl.keyStore.location={}", FILES.file("named-store.pem").display()));
+    let scene = Scene::on(server.address());
+    ["ca.pem", "client.pem", "client.key"].iter().for_each(|name| scene.write(name, FILES.read(name)));
+    (server, port, scene)
 }
 
 /// Wants a client certificate on its TLS port.
@@ -190,9 +198,7 @@ fn a_holder_authenticates_again_after_a_broken_connection() {
 #[test]
 #[ignore = "needs root"]
 fn a_holder_reconnects_by_name_with_tls_when_no_thread_can_be_had_as_root() {
-    let (server, port) = start(&format!("ssl.keyStore.location={}", FILES.file("named-store.pem").display()));
-    let scene = Scene::on(server.address());
-    ["ca.pem", "client.pem", "client.key"].iter().for_each(|name| scene.write(name, FILES.read(name)));
+    let (_server, port, scene) = start_as_localhost();
     assert_reconnects_without_threads(&scene, &Proxy::raw_to(port), CLIENT);
 }
 
