@@ -1,5 +1,7 @@
 //! Connection settings. An option beats the environment, which beats the config files.
 
+mod security;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Read};
@@ -14,10 +16,9 @@ use crate::cli::ConnectionOptions;
 use crate::clock::parse_duration;
 use crate::exit::Status;
 use crate::lease::SHORTEST_TIMEOUT;
-use crate::zk::{Settings, Tls};
+use crate::zk::Settings;
 
 const SYSTEM_FILE: &str = "/etc/zklock/config.toml";
-const AUTH_VARIABLE: &str = "ZKLOCK_AUTH";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
@@ -53,17 +54,21 @@ impl Setting {
         Ok(value)
     }
 
-    /// Parses the file that this names. In a config file, a relative path starts from that file.
+    /// Parses the text of the file that this names.
     fn read<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Result<T> {
+        self.use_file(|file| parse(&read_text(file).map_err(|error| error.to_string())?))
+    }
+
+    /// Calls `open` with the file that this names. In a config file, a relative path starts from that file.
+    fn use_file<T>(&self, open: impl Fn(&Path) -> Result<T, String>) -> Result<T> {
         let name = self.parse(|text| match text.parse::<crate::zk::Credentials>() {
             Err(_) if !text.contains("-----BEGIN") => Ok(PathBuf::from(text)),
             _ => Err("expected the name of a file, not what belongs in it".into()),
         })?;
         let file = if let Origin::File(config) = &self.origin { config.with_file_name("").join(name) } else { name };
-        let text = read_text(&file).map_err(|error| error.to_string());
         let unusable =
             |why| Status::Config.because(format!("cannot use {} ({}): {why}", file.display(), self.source()));
-        text.and_then(|text| parse(&text)).map_err(unusable)
+        open(&file).map_err(unusable)
     }
 }
 
@@ -97,8 +102,8 @@ pub fn load(options: &ConnectionOptions, default_connect_timeout: Duration) -> R
             .get("servers")
             .ok_or_else(|| Status::Config.because(format!("{no_servers} {SYSTEM_FILE}")))?
             .parse(str::parse)?,
-        credentials: credentials(found.get("auth-file"))?,
-        tls: tls(&found)?,
+        credentials: security::credentials(&found)?,
+        tls: security::tls(&found)?,
     })
 }
 
@@ -110,6 +115,9 @@ fn gather(options: &ConnectionOptions) -> Result<BTreeMap<&'static str, Setting>
         ("session-timeout", options.session_timeout.clone()),
         ("connect-timeout", options.connect_timeout.clone()),
         ("auth-file", options.auth_file.clone()),
+        ("kerberos", switch(options.kerberos)),
+        ("kerberos-keytab", options.kerberos_keytab.clone()),
+        ("kerberos-service", options.kerberos_service.clone()),
         ("tls", switch(options.tls)),
         ("tls-ca", options.tls_ca.clone()),
         ("tls-cert", options.tls_cert.clone()),
@@ -204,43 +212,5 @@ fn parse_switch(text: &str) -> Result<bool, String> {
         "true" | "yes" | "on" | "1" => Ok(true),
         "false" | "no" | "off" | "0" => Ok(false),
         _ => Err("expected true or false".into()),
-    }
-}
-
-fn credentials(file: Option<&Setting>) -> Result<Option<crate::zk::Credentials>> {
-    let inline = env::var_os(AUTH_VARIABLE).filter(|text| !text.is_empty());
-    match (inline, file.map(|file| &file.origin)) {
-        (Some(_), Some(Origin::Environment)) => {
-            Err(Status::Config.because(format!("both {AUTH_VARIABLE} and ZKLOCK_AUTH_FILE are set; unset one")))
-        }
-        (Some(text), None | Some(Origin::File(_))) => {
-            step!("credentials from {AUTH_VARIABLE}");
-            let credentials = text.to_string_lossy().trim_start_matches('\u{feff}').parse();
-            credentials.map(Some).map_err(|why| Status::Config.because(format!("invalid {AUTH_VARIABLE}: {why}")))
-        }
-        _ => file.map(|file| file.read(str::parse)).transpose(),
-    }
-}
-
-fn tls(found: &BTreeMap<&str, Setting>) -> Result<Option<Tls>> {
-    let [switch, authorities, certificate, key] = ["tls", "tls-ca", "tls-cert", "tls-key"].map(|name| found.get(name));
-    let is_asked = switch.map(|switch| switch.parse(parse_switch)).transpose()?.unwrap_or(false);
-    if !is_asked && authorities.or(certificate).or(key).is_none() {
-        return Ok(None);
-    }
-    let tls = match authorities {
-        Some(file) => file.read(Tls::trusting)?,
-        None => {
-            let bundle = openssl_probe::probe().cert_file.and_then(|file| Tls::trusting(&read_text(&file).ok()?).ok());
-            bundle.ok_or_else(|| Status::Config.because("this system has no trusted authorities; set --tls-ca"))?
-        }
-    };
-    match (certificate, key) {
-        (None, None) => Ok(Some(tls)),
-        (Some(certificate), Some(key)) => {
-            let certificate = certificate.read(|pem| Tls::trusting(pem).map(|_| pem.to_owned()))?;
-            key.read(|key| tls.clone().identified_by(&certificate, key)).map(Some)
-        }
-        (Some(half), None) | (None, Some(half)) => Err(half.invalid("tls-cert and tls-key go together")),
     }
 }

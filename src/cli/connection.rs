@@ -20,6 +20,15 @@ pub(crate) struct ConnectionOptions {
     /// A file that holds digest:USER:PASSWORD or sasl:USER:PASSWORD
     #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath, hide_short_help = true)]
     pub auth_file: Option<String>,
+    /// Log in with the user's Kerberos ticket
+    #[arg(long, global = true, hide_short_help = true)]
+    pub kerberos: bool,
+    /// Log in with Kerberos, as the first principal in this keytab
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath, hide_short_help = true)]
+    pub kerberos_keytab: Option<String>,
+    /// Log in with Kerberos, to servers of this principal: NAME or NAME/INSTANCE [default: zookeeper]
+    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    pub kerberos_service: Option<String>,
     /// Connect with TLS, trusting the system's authorities
     #[arg(long, global = true, hide_short_help = true)]
     pub tls: bool,

@@ -1,6 +1,8 @@
 //! All unsafe code, and what Linux tells through /proc.
 
 pub(crate) mod cgroup;
+#[cfg(feature = "kerberos")]
+pub(crate) mod gssapi;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 mod nss;
 pub(crate) mod priority;

@@ -66,7 +66,11 @@ impl fmt::Display for Error {
             Self::BadVersion(path) => write!(f, "{path} was changed by someone else"),
             Self::EphemeralParent(path) => write!(f, "{path} is an ephemeral node, so nothing can go below it"),
             Self::Denied(path) => {
-                write!(f, "an ACL denies access to {path}; check the user and password in --auth-file or ZKLOCK_AUTH")
+                let or_else = if cfg!(feature = "kerberos") { ", or the Kerberos principal" } else { "" };
+                write!(
+                    f,
+                    "an ACL denies access to {path}; check the user and password in --auth-file or ZKLOCK_AUTH{or_else}"
+                )
             }
             Self::Unreachable(message) | Self::Fatal(_, message) => f.write_str(message),
         }

@@ -20,6 +20,8 @@ mod sessions;
 mod settings;
 pub mod survey;
 
+#[cfg(feature = "kerberos")]
+pub use adapter::Kerberos;
 pub use adapter::{Access, Kind, Listing, Node, Op, Reply, SessionId, Stat, names, time_of};
 pub use client::Client;
 pub use delete::PIN_SUFFIX;

@@ -39,6 +39,10 @@ impl Cause {
     }
 
     pub fn no_answer() -> Self {
+        #[cfg(feature = "kerberos")]
+        if super::adapter::is_awaiting_kdc() {
+            return Self::passing("no answer from the Kerberos KDC");
+        }
         Self::passing("no answer")
     }
 
@@ -51,6 +55,13 @@ impl Cause {
             Failure::Unauthenticated => Self::lasting(
                 Status::Denied,
                 "authentication failed; check the user and password in --auth-file or ZKLOCK_AUTH",
+            ),
+            #[cfg(feature = "kerberos")]
+            Failure::NoTicket { why, is_lasting } => Self { words: why, lasting: is_lasting.then_some(Status::Denied) },
+            #[cfg(feature = "kerberos")]
+            Failure::TicketRefused => Self::lasting(
+                Status::Denied,
+                "it refused our Kerberos ticket; check --kerberos-service, the server's keytab, and both clocks",
             ),
             Failure::SessionLost | Failure::Unknown => return None,
         })

@@ -45,11 +45,18 @@ impl SessionToken {
 }
 
 /// Why a connection could not be opened.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Failure {
     SessionLost,
     Unauthenticated,
     KeyMismatch,
+    #[cfg(feature = "kerberos")]
+    NoTicket {
+        why: String,
+        is_lasting: bool,
+    },
+    #[cfg(feature = "kerberos")]
+    TicketRefused,
     NoAnswer,
     ReplyTooLarge,
     /// Anything else that the network or the server did.
@@ -86,6 +93,10 @@ impl Connection {
         transport: &Transport,
         resume: Option<&SessionToken>,
     ) -> Result<Self, Failure> {
+        #[cfg(feature = "kerberos")]
+        if let Some(super::Credentials::Kerberos(kerberos)) = &transport.credentials {
+            kerberos.prepare(host).await?;
+        }
         match Self::try_open(host, address, transport, resume).await {
             Err(Failure::Unknown) if transport.credentials.is_some() => {
                 Self::try_open(host, address, transport, resume).await
@@ -100,7 +111,7 @@ impl Connection {
         transport: &Transport,
         resume: Option<&SessionToken>,
     ) -> Result<Self, Failure> {
-        let (dialled, slot, mut connector) = (Moment::now(), TaskSlot::default(), transport.connector());
+        let (dialled, slot, mut connector) = (Moment::now(), TaskSlot::default(), transport.connector(host));
         if let Some(token) = resume {
             connector = connector.with_session(token.0.clone());
         }
@@ -119,6 +130,10 @@ impl Connection {
         });
         let client = connected.await?.map_err(|error| match error {
             CrateError::SessionExpired => Failure::SessionLost,
+            #[cfg(feature = "kerberos")]
+            CrateError::AuthFailed if matches!(transport.credentials, Some(super::Credentials::Kerberos(_))) => {
+                Failure::TicketRefused
+            }
             CrateError::AuthFailed => Failure::Unauthenticated,
             // The only other failure before a socket is opened.
             CrateError::Custom(_) => Failure::KeyMismatch,

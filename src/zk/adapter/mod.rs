@@ -12,15 +12,21 @@
 //! | Takes a new session in place of the one to resume | Calls the old one lost |
 //! | Reads a reply of any size | Cuts the connection when its buffer passes a limit |
 //! | Panics or spins when it cannot have a thread | Gives it addresses, or under TLS, one thread for good |
+//! | Asks the KDC on the thread that polls it, and hides the error | Fetches the ticket first, on another thread |
+//! | Delegates the user's Kerberos ticket to the server | Has `sys::gssapi` clear that flag |
 //! | Hides its socket, and leaves Nagle's algorithm on | Finds the socket among the open descriptors |
 
 mod connection;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod options;
 mod requests;
 mod runtime;
 mod types;
 
 pub use connection::{Connection, Failure, REPLY_TOO_LARGE, SessionId, SessionToken};
+#[cfg(feature = "kerberos")]
+pub use kerberos::{Kerberos, is_awaiting_kdc};
 pub use options::{Credentials, Tls, Transport};
 pub use requests::{Reply, Requests};
 pub use runtime::start_reactor;

@@ -21,7 +21,8 @@ impl Transport {
         (self.session_timeout / 5).max(Duration::from_secs(8)).min(self.session_timeout * 2 / 5)
     }
 
-    pub(super) fn connector(&self) -> Connector {
+    #[cfg_attr(not(feature = "kerberos"), expect(unused_variables))]
+    pub(super) fn connector(&self, host: &str) -> Connector {
         let mut connector = Client::connector().with_session_timeout(self.session_timeout);
         connector = connector.with_fail_eagerly().with_connection_timeout(self.silence_limit());
         if let Some(tls) = &self.tls {
@@ -31,11 +32,13 @@ impl Transport {
             None => connector,
             Some(Credentials::Digest(pair)) => connector.with_auth("digest", pair.as_bytes()),
             Some(Credentials::Sasl { user, password }) => connector.with_sasl(SaslOptions::digest_md5(user, password)),
+            #[cfg(feature = "kerberos")]
+            Some(Credentials::Kerberos(kerberos)) => connector.with_sasl(kerberos.sasl(host)),
         }
     }
 }
 
-/// A user and password. It has no `Debug` or `Display`, and its errors quote nothing.
+/// Who we are. It has no `Debug` or `Display`, and its errors quote nothing.
 #[derive(Clone)]
 pub enum Credentials {
     /// `USER:PASSWORD`.
@@ -44,6 +47,8 @@ pub enum Credentials {
         user: String,
         password: String,
     },
+    #[cfg(feature = "kerberos")]
+    Kerberos(super::Kerberos),
 }
 
 impl FromStr for Credentials {
@@ -57,7 +62,7 @@ impl FromStr for Credentials {
                 match scheme.to_ascii_lowercase().as_str() {
                     "digest" => Ok(Self::Digest(format!("{user}:{password}"))),
                     "sasl" => Ok(Self::Sasl { user: user.into(), password: password.into() }),
-                    _ => Err("the scheme must be digest or sasl; Kerberos is not supported".into()),
+                    _ => Err("the scheme must be digest or sasl; for Kerberos, use --kerberos".into()),
                 }
             }
             _ => Err("expected digest:USER:PASSWORD or sasl:USER:PASSWORD".into()),

@@ -2,6 +2,7 @@
 
 mod cgroup;
 mod ensemble;
+mod kdc;
 mod nodes;
 mod preload;
 mod process;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use cgroup::CpuLimit;
 pub use ensemble::Ensemble;
+pub use kdc::Kdc;
 pub use nix::sys::signal::Signal;
 pub use nodes::Nodes;
 pub use preload::build_preload;

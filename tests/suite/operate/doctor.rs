@@ -17,7 +17,7 @@ pub const DOCTOR: &str = "doctor --connect-timeout 50s";
 /// Assertions on what `doctor` has printed.
 pub trait Findings {
     /// Asserts that nothing is a problem.
-    fn is_sound(self) -> Self;
+    fn has_no_problem(self) -> Self;
     /// Asserts that there is exactly one problem, and that it has these words.
     fn has_one_problem(self, words: &str) -> Self;
     fn finds(self, label: &str, words: &str) -> Self;
@@ -25,7 +25,7 @@ pub trait Findings {
 
 impl Findings for Outcome {
     #[track_caller]
-    fn is_sound(self) -> Self {
+    fn has_no_problem(self) -> Self {
         assert!(!self.stdout.contains("PROBLEM"), "{}", self.stdout);
         self.exits(0).quietly()
     }
@@ -61,7 +61,7 @@ fn a_sound_ensemble_has_no_problem_and_keeps_no_node_or_session() {
     let ensemble = Ensemble::start_direct(Config::default().with_long_sessions());
     let scene = Scene::on(ensemble.addresses());
     for path in ["", "$LOCK/a/b"] {
-        let mut outcome = doctor(&scene, path).is_sound().finds("ok", "these 3 addresses are one ensemble");
+        let mut outcome = doctor(&scene, path).has_no_problem().finds("ok", "these 3 addresses are one ensemble");
         for server in &ensemble.servers {
             outcome = outcome.finds("ok", &format!("{}: connected, and a write takes", server.address()));
         }
@@ -79,7 +79,7 @@ fn a_holder_of_any_layout_is_no_problem_and_is_not_disturbed() {
     for layout in ["", "--layout single"] {
         let scene = Scene::default();
         let holder = scene.hold(layout);
-        doctor(&scene, "$LOCK").is_sound().finds("ok", "can be locked");
+        doctor(&scene, "$LOCK").has_no_problem().finds("ok", "can be locked");
         holder.release().quietly();
     }
 }
@@ -121,7 +121,7 @@ fn two_ensembles_in_one_list_are_found() {
 fn a_short_session_is_a_problem_if_it_is_useless_or_not_what_the_user_asked_for() {
     doctor(&Scene::default(), "--session-timeout 5m").has_one_problem("a session of 40s, not 5m");
     let granting = |ms: u32| Server::start(Config::default().line(format!("maxSessionTimeout={ms}")));
-    doctor(&Scene::on(granting(30_000).address()), "").is_sound().finds("note", "an outage of about 14s");
+    doctor(&Scene::on(granting(30_000).address()), "").has_no_problem().finds("note", "an outage of about 14s");
     doctor(&Scene::on(granting(999).address()), "").exits(1).finds("PROBLEM", "too short for any job");
 }
 
@@ -140,8 +140,10 @@ fn a_clock_that_faketime_has_moved_is_found() {
 fn the_zone_is_shown_and_an_unknown_one_is_found() {
     let scene = Scene::default();
     let with = |variables: &[(&str, &str)]| scene.zklock(DOCTOR).envs(variables.iter().copied()).finish();
-    with(&[("TZ", "Asia/Tokyo")]).is_sound().finds("ok", "from TZ: Asia/Tokyo, now UTC+09");
-    with(&[("TZ", "Asia/Tokyo"), ("CRON_TZ", "Asia/Kolkata")]).is_sound().finds("ok", "from CRON_TZ: Asia/Kolkata");
+    with(&[("TZ", "Asia/Tokyo")]).has_no_problem().finds("ok", "from TZ: Asia/Tokyo, now UTC+09");
+    with(&[("TZ", "Asia/Tokyo"), ("CRON_TZ", "Asia/Kolkata")])
+        .has_no_problem()
+        .finds("ok", "from CRON_TZ: Asia/Kolkata");
     with(&[("TZ", "Mars/Olympus")]).has_one_problem("zone in TZ is unknown");
 }
 
@@ -166,12 +168,12 @@ fn a_path_that_cannot_be_locked_is_found() {
 #[test]
 fn a_lock_that_a_stranger_could_break_is_a_problem_once_there_are_credentials() {
     let scene = Scene::default();
-    doctor(&scene, "$LOCK").is_sound().finds("note", "anyone who can connect can take or break");
+    doctor(&scene, "$LOCK").has_no_problem().finds("note", "anyone who can connect can take or break");
     let (ann, root) = (protect(&scene), scene.root());
     doctor(&scene, &format!("{root}-open --auth-file ann")).has_one_problem("as / is open to all");
     doctor(&scene, "$LOCK --auth-file ann").has_one_problem(&format!("create {root}/.keep"));
     ann.create(&format!("{root}/.keep"), b"", CreateMode::Persistent);
-    doctor(&scene, "$LOCK --auth-file ann").is_sound().finds("ok", "keeps strangers from breaking");
+    doctor(&scene, "$LOCK --auth-file ann").has_no_problem().finds("ok", "keeps strangers from breaking");
     assert_eq!(ann.children(root), [".keep"]);
 }
 
@@ -179,7 +181,7 @@ fn a_lock_that_a_stranger_could_break_is_a_problem_once_there_are_credentials() 
 fn a_closed_root_without_a_path_is_no_problem() {
     let scene = Scene::default();
     protect(&scene);
-    doctor(&scene, &format!("-z {}{}", scene.servers, scene.root())).is_sound().finds("note", "give a PATH");
+    doctor(&scene, &format!("-z {}{}", scene.servers, scene.root())).has_no_problem().finds("note", "give a PATH");
 }
 
 #[test]
@@ -201,7 +203,7 @@ fn a_missing_or_foreign_proc_is_found_as_root() {
     for (namespace, words) in cases {
         scene.shell(&format!("unshare {namespace} zklock {DOCTOR}")).finish().has_one_problem(words);
     }
-    scene.shell(&format!("unshare --pid --fork --mount-proc zklock {DOCTOR}")).finish().is_sound();
+    scene.shell(&format!("unshare --pid --fork --mount-proc zklock {DOCTOR}")).finish().has_no_problem();
 }
 
 #[test]
@@ -210,7 +212,7 @@ fn a_cpu_limit_is_a_problem_only_without_the_right_to_take_priority_as_root() {
     let (scene, limit) = (Scene::default(), CpuLimit::new(0.5));
     let (enter, as_user) = (limit.enter(), as_new_user("--nice=0", DOCTOR));
     scene.shell(&format!("{enter}; {as_user}")).finish().has_one_problem("limit of 0.50 CPUs");
-    scene.shell(&format!("{enter}; zklock {DOCTOR}")).finish().is_sound().finds("ok", "limit of 0.50 CPUs");
+    scene.shell(&format!("{enter}; zklock {DOCTOR}")).finish().has_no_problem().finds("ok", "limit of 0.50 CPUs");
 }
 
 /// Runs `doctor` on a host whose only names are these.
@@ -229,5 +231,5 @@ fn each_address_of_a_name_is_checked_as_root() {
         doctor_with_hosts(&scene, &format!("127.0.0.1 zk.test\n{other} zk.test\n"), &format!("-z zk.test:{port}"))
     };
     with("127.0.0.2").has_one_problem("(127.0.0.2): connection refused");
-    with("::1").is_sound().finds("note", "other address family");
+    with("::1").has_no_problem().finds("note", "other address family");
 }

@@ -6,6 +6,8 @@ mod completion;
 mod connecting;
 mod display;
 mod doctor;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod large_trees;
 mod listing;
 mod neighbours;

@@ -206,11 +206,11 @@ fn a_holder_reconnects_by_name_with_tls_when_no_thread_can_be_had_as_root() {
 fn doctor_checks_tls_and_credentials() {
     let doctor =
         |port, words: &str, login| zklock(port, &format!("{DOCTOR} {words}")).env("ZKLOCK_AUTH", login).finish();
-    doctor(MUTUAL.1, CLIENT, "").is_sound();
+    doctor(MUTUAL.1, CLIENT, "").has_no_problem();
     doctor(MUTUAL.1, "--tls-ca other-ca.pem", "").has_one_problem("its certificate is not trusted");
     doctor(MUTUAL.0.port, "", "sasl:ann:wrong").has_one_problem("authentication failed");
     // An open ACL is no problem where strangers cannot connect.
-    doctor(ENFORCING.0.port, "/open", "sasl:ann:s3cret").is_sound();
+    doctor(ENFORCING.0.port, "/open", "sasl:ann:s3cret").has_no_problem();
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn doctor_says_that_tls_needs_a_name_for_each_server_as_root() {
     let (_server, port) =
         start(&format!("ssl.keyStore.location={}\nsecureClientPortAddress=127.0.0.2", named.display()));
     let words = format!("-z localhost:{port} {CLIENT}");
-    doctor_with_hosts(&FILES, "127.0.0.2 localhost\n", &words).is_sound();
+    doctor_with_hosts(&FILES, "127.0.0.2 localhost\n", &words).has_no_problem();
     let outcome = doctor_with_hosts(&FILES, "127.0.0.2 localhost\n127.0.0.3 localhost\n", &words).exits(1);
     outcome.finds("PROBLEM", "name each server").finds("PROBLEM", "(127.0.0.3): connection refused");
 }

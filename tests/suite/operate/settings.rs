@@ -154,3 +154,14 @@ fn the_way_a_file_was_saved_changes_nothing() {
         list(&scene, "--config c.toml").finish().exits(0);
     }
 }
+
+#[test]
+#[cfg(not(feature = "kerberos"))]
+fn a_build_without_kerberos_says_how_to_get_it() {
+    let scene = Scene::default();
+    for option in ["--kerberos", "--kerberos-keytab jobs.keytab", "--kerberos-service zk"] {
+        scene.run(option, ": >ran").finish().refuses(78, "zklock-kerberos package").saying("--features kerberos");
+    }
+    assert!(!scene.has("ran"));
+    scene.run("", "true").env("ZKLOCK_KERBEROS", "false").finish().exits(0);
+}
