@@ -2,6 +2,7 @@
 
 mod connection;
 mod errors;
+mod flock;
 mod reserve;
 mod run;
 mod values;
@@ -140,6 +141,14 @@ pub(crate) enum Command {
         /// Delete all the job's records, so that it is no longer missed
         #[arg(long, conflicts_with = "key")]
         all: bool,
+    },
+    /// Check that this host can reach ZooKeeper and guard a job
+    Doctor {
+        /// Also check that this path can be locked
+        #[arg(value_parser = parse_lock_path)]
+        path: Option<String>,
+        #[command(flatten)]
+        path_flag: PathFlag,
     },
     /// Print a shell's completion script
     Completions {

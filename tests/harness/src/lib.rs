@@ -2,12 +2,14 @@
 
 mod cgroup;
 mod ensemble;
+mod kdc;
 mod nodes;
 mod preload;
 mod process;
 mod proxy;
 mod scene;
 mod scratch;
+mod seccomp;
 mod server;
 pub mod step;
 mod stopwatch;
@@ -16,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use cgroup::CpuLimit;
 pub use ensemble::Ensemble;
+pub use kdc::Kdc;
 pub use nix::sys::signal::Signal;
 pub use nodes::Nodes;
 pub use preload::build_preload;
@@ -23,6 +26,7 @@ pub use process::{Launch, Outcome, Running, children_of, cpu_time, is_alive, sen
 pub use proxy::{HeldRequest, Op, Proxy, Request};
 pub use scene::{ALONE, Holder, SHORT_SESSION, STUBBORN, Scene, binary, scene_with_link};
 pub use scratch::{free_port, scratch_dir, tool};
+pub use seccomp::build_call_refuser;
 pub use server::{Config, Server, class_path};
 pub use stopwatch::Stopwatch;
 

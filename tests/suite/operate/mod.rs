@@ -5,11 +5,15 @@ mod breaking;
 mod completion;
 mod connecting;
 mod display;
+mod doctor;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod large_trees;
 mod listing;
 mod neighbours;
 mod secure;
 mod settings;
+mod static_binary;
 mod tmux;
 
 use harness::Scene;

@@ -7,9 +7,10 @@ use futures::executor::block_on;
 use harness::{Config, Launch, Proxy, Scene, Server, free_port, step};
 use zookeeper_client::{Acl, AuthId, Permission};
 
+use super::doctor::{DOCTOR, Findings, doctor_with_hosts};
 use crate::faults::host_names::assert_reconnects_without_threads;
 
-const CLIENT: &str = "--tls-ca ca.pem --tls-cert client.pem --tls-key client.key";
+pub const CLIENT: &str = "--tls-ca ca.pem --tls-cert client.pem --tls-key client.key";
 
 /// The certificates, and the directory that every command here runs in.
 static FILES: LazyLock<Scene> = LazyLock::new(|| {
@@ -41,6 +42,14 @@ fn start(more: &str) -> (Server, u16) {
         .line("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider\nfips-mode=false")
         .java_option(format!("-Djava.security.auth.login.config={}", file("jaas")));
     (Server::start(config.line(more)), port)
+}
+
+/// A server whose certificate is for `localhost`, its TLS port, and a scene that has the files of [`CLIENT`].
+pub fn start_as_localhost() -> (Server, u16, Scene) {
+    let (server, port) = start(&format!("ssl.keyStore.location={}", FILES.file("named-store.pem").display()));
+    let scene = Scene::on(server.address());
+    ["ca.pem", "client.pem", "client.key"].iter().for_each(|name| scene.write(name, FILES.read(name)));
+    (server, port, scene)
 }
 
 /// Wants a client certificate on its TLS port.
@@ -189,8 +198,29 @@ fn a_holder_authenticates_again_after_a_broken_connection() {
 #[test]
 #[ignore = "needs root"]
 fn a_holder_reconnects_by_name_with_tls_when_no_thread_can_be_had_as_root() {
-    let (server, port) = start(&format!("ssl.keyStore.location={}", FILES.file("named-store.pem").display()));
-    let scene = Scene::on(server.address());
-    ["ca.pem", "client.pem", "client.key"].iter().for_each(|name| scene.write(name, FILES.read(name)));
+    let (_server, port, scene) = start_as_localhost();
     assert_reconnects_without_threads(&scene, &Proxy::raw_to(port), CLIENT);
+}
+
+#[test]
+fn doctor_checks_tls_and_credentials() {
+    let doctor =
+        |port, words: &str, login| zklock(port, &format!("{DOCTOR} {words}")).env("ZKLOCK_AUTH", login).finish();
+    doctor(MUTUAL.1, CLIENT, "").has_no_problem();
+    doctor(MUTUAL.1, "--tls-ca other-ca.pem", "").has_one_problem("its certificate is not trusted");
+    doctor(MUTUAL.0.port, "", "sasl:ann:wrong").has_one_problem("authentication failed");
+    // An open ACL is no problem where strangers cannot connect.
+    doctor(ENFORCING.0.port, "/open", "sasl:ann:s3cret").has_no_problem();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn doctor_says_that_tls_needs_a_name_for_each_server_as_root() {
+    let named = FILES.file("named-store.pem");
+    let (_server, port) =
+        start(&format!("ssl.keyStore.location={}\nsecureClientPortAddress=127.0.0.2", named.display()));
+    let words = format!("-z localhost:{port} {CLIENT}");
+    doctor_with_hosts(&FILES, "127.0.0.2 localhost\n", &words).has_no_problem();
+    let outcome = doctor_with_hosts(&FILES, "127.0.0.2 localhost\n127.0.0.3 localhost\n", &words).exits(1);
+    outcome.finds("PROBLEM", "name each server").finds("PROBLEM", "(127.0.0.3): connection refused");
 }
