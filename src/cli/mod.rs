@@ -166,12 +166,14 @@ pub(crate) enum Shell {
 
 /// Parses this process's arguments.
 pub(crate) fn parse() -> Result<Cli> {
-    Cli::try_parse().map_err(errors::explain).map_err(|error| {
-        let line = Cli::command().ignore_errors(true).try_get_matches();
-        if line.is_ok_and(|line| line.subcommand_name() == Some("check")) {
-            Status::Unknown.because(error)
-        } else {
-            error
-        }
-    })
+    Cli::try_parse_from(values::split_path_flag(std::env::args_os()))
+        .map_err(|error| errors::explain(error, Cli::command()))
+        .map_err(|error| {
+            let line = Cli::command().ignore_errors(true).try_get_matches();
+            if line.is_ok_and(|line| line.subcommand_name() == Some("check")) {
+                Status::Unknown.because(error)
+            } else {
+                error
+            }
+        })
 }

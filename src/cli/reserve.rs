@@ -49,7 +49,7 @@ pub(crate) struct Queueing {
     )]
     pub conflict_exit_code: u8,
     /// Hold the lock alone; this is the default
-    #[arg(short = 'x', long, group = "mode", hide_short_help = true)]
+    #[arg(short = 'x', short_alias = 'e', long, group = "mode", hide_short_help = true)]
     pub exclusive: bool,
     /// Share the lock with other --shared runs
     #[arg(short, long, group = "mode")]

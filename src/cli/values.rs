@@ -1,5 +1,7 @@
 //! Parsers for values that several commands take.
 
+use std::ffi::OsString;
+
 use clap::Args;
 
 use crate::schedule::{Period, parse_key};
@@ -11,6 +13,19 @@ use crate::zk::path;
 pub struct PathFlag {
     #[arg(short = 'p', long = "path", hide = true)]
     path_follows: bool,
+}
+
+/// Splits `--path=PATH` into two words, as `PathFlag` takes no value. `run`'s words are the job's, and stay as they are.
+pub fn split_path_flag(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut split: Vec<OsString> = vec![];
+    for word in words {
+        let path = word.to_str().and_then(|word| word.strip_prefix("--path="));
+        match path.filter(|_| !split.iter().any(|earlier| earlier == "run" || earlier == "--")) {
+            Some(path) => split.extend(["--path".into(), path.into()]),
+            None => split.push(word),
+        }
+    }
+    split
 }
 
 pub fn parse_lock_path(text: &str) -> Result<String, String> {

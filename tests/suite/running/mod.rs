@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cut_short;
+mod from_flock;
 mod killed;
 mod leftovers;
 mod like_flock;
