@@ -3,6 +3,7 @@
 mod connection;
 mod errors;
 mod flock;
+mod queueing;
 mod reserve;
 mod run;
 mod values;
@@ -13,7 +14,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::connection::ConnectionOptions;
-pub(crate) use self::reserve::{Acquire, Queueing, parse_owner};
+pub(crate) use self::queueing::Queueing;
+pub(crate) use self::reserve::{Acquire, parse_owner};
 pub(crate) use self::run::Run;
 use self::values::{PathFlag, parse_lock_path};
 use crate::clock::parse_duration;

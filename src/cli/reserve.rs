@@ -1,12 +1,12 @@
-//! The options of `zklock acquire`, and those that it shares with `run` and `release`.
+//! The options of `zklock acquire`, and the name of an owner.
 
 use std::time::Duration;
 
-use clap::{Args, value_parser};
+use clap::Args;
 
-use super::values::{PathFlag, parse_lock_path, parse_note};
+use super::queueing::Queueing;
+use super::values::{PathFlag, parse_lock_path};
 use crate::clock::parse_duration;
-use crate::lock::{Layout, Mode};
 use crate::text::is_active;
 
 const MAX_OWNER_BYTES: usize = 256;
@@ -26,57 +26,6 @@ pub(crate) struct Acquire {
     pub owner: Option<String>,
     #[command(flatten)]
     pub queueing: Queueing,
-}
-
-/// How to stand in a lock's queue.
-#[derive(Args)]
-#[command(about = None, long_about = None)]
-pub(crate) struct Queueing {
-    /// Do not wait
-    #[arg(short, long, aliases = ["nb", "nonblocking"])]
-    pub nonblock: bool,
-    /// Wait at most this long
-    #[arg(short, long, alias = "timeout", value_name = "DUR", value_parser = parse_duration, allow_negative_numbers = true)]
-    pub wait: Option<Duration>,
-    /// The status when the lock is busy
-    #[arg(
-        short = 'E',
-        long,
-        value_name = "N",
-        default_value_t = 1,
-        hide_short_help = true,
-        allow_negative_numbers = true
-    )]
-    pub conflict_exit_code: u8,
-    /// Hold the lock alone; this is the default
-    #[arg(short = 'x', short_alias = 'e', long, group = "mode", hide_short_help = true)]
-    pub exclusive: bool,
-    /// Share the lock with other --shared runs
-    #[arg(short, long, group = "mode")]
-    pub shared: bool,
-    /// Be one of at most N holders
-    #[arg(long, value_name = "N", group = "mode", value_parser = value_parser!(u32).range(1..=1000), allow_negative_numbers = true)]
-    pub limit: Option<u32>,
-    /// Say nothing about skips, waits or busy
-    #[arg(short, long, hide_short_help = true)]
-    pub quiet: bool,
-    /// Text for zklock list to show
-    #[arg(long, value_name = "TEXT", value_parser = parse_note, hide_short_help = true)]
-    pub note: Option<String>,
-    /// The names of the nodes, to share a lock with other code
-    #[arg(long, value_name = "NAME", default_value = "universal", hide_short_help = true)]
-    pub layout: Layout,
-}
-
-impl Queueing {
-    pub fn mode(&self) -> Mode {
-        self.limit.map_or(if self.shared { Mode::Shared } else { Mode::Exclusive }, Mode::Limited)
-    }
-
-    /// How long to wait; None for as long as it takes.
-    pub fn max_wait(&self) -> Option<Duration> {
-        self.nonblock.then_some(Duration::ZERO).or(self.wait)
-    }
 }
 
 /// How long a reservation lasts; None for no end.

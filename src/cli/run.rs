@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, ValueHint, value_parser};
 
-use super::reserve::{Queueing, parse_owner};
+use super::queueing::Queueing;
+use super::reserve::parse_owner;
 use super::values::{parse_lock_path, parse_new_key};
 use crate::clock::parse_duration;
 use crate::job::Leftovers;
