@@ -78,5 +78,7 @@ fn a_run_that_times_out_or_is_broken_is_taken_over() {
     fleet.zklock("break $LOCK").finish().exits(0);
     second.finish().exits(75);
     fleet.fire("--attempts 3", WORK).finish().exits(0);
-    assert_eq!(fleet.outcomes(), ["succeeded", "lost", "timed-out"]);
+    assert_eq!(fleet.outcomes(), ["succeeded", "broken", "timed-out"]);
+    assert!(fleet.history()[1]["by"].as_str().unwrap().contains("pid"));
+    assert!(fleet.zklock("history $LOCK").finish().stdout.contains("broken by "));
 }

@@ -62,7 +62,15 @@ fn short_slots_are_in_utc_and_long_ones_in_local_time() {
             let mut run = fleet.command("faketime");
             run.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("TZ", zone);
             run.args(["-m", "-f", &local.strftime("%F %T").to_string()]).arg(binary());
-            run.args(["run", "-p", &format!("{}/{zone}", fleet.path), "--once-per", period, "printenv", "ZKLOCK_SLOT"]);
+            run.args([
+                "run",
+                "-p",
+                &format!("{}/{zone}/{period}", fleet.path),
+                "--once-per",
+                period,
+                "printenv",
+                "ZKLOCK_SLOT",
+            ]);
             run.finish().exits(0).printing(&format!("{slot}\n"));
         }
     }

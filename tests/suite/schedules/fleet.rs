@@ -4,10 +4,13 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use harness::{Launch, Running, Scene, Signal, children_of, eventually};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+
+use super::host_name::OnHost;
 
 /// The length of the slots of [`Fleet::fire`], in seconds.
 pub const PERIOD: f64 = 300.0;
@@ -57,9 +60,11 @@ impl Fleet {
         self.time(seconds).to_string()
     }
 
-    /// A program on a host whose wall clock stands at `time(seconds)`. Its timers run as usual.
+    /// A program on a new host, whose wall clock stands at `time(seconds)`. Its timers run as usual.
     pub fn on_host(&self, seconds: f64, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        static NEXT_HOST: AtomicUsize = AtomicUsize::new(0);
         let mut command = self.command("faketime");
+        command.at(&format!("host{}", NEXT_HOST.fetch_add(1, Ordering::Relaxed)));
         command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("TZ", "UTC0");
         command.args(["-m", "-f", &self.time(seconds).strftime("%F %T%.3f").to_string()]).arg(program);
         command
@@ -105,9 +110,11 @@ impl Fleet {
         self.read("runs").lines().map(Into::into).collect()
     }
 
+    /// The runs in the history. Missed slots are left out, since they depend on when the test runs.
     #[track_caller]
     pub fn history(&self) -> Vec<Value> {
-        self.zklock("history $LOCK --json --connect-timeout 30s").finish().json()
+        let rows = self.zklock("history $LOCK --json --connect-timeout 30s").finish().json();
+        rows.into_iter().filter(|row| row["outcome"] != "missed").collect()
     }
 
     /// One text field of the history, newest first.
@@ -131,7 +138,8 @@ impl Fleet {
     }
 
     pub fn records(&self) -> Vec<String> {
-        self.nodes().children(&format!("{}.runs", self.path))
+        let names = self.nodes().children(&format!("{}.runs", self.path));
+        names.into_iter().filter(|name| name != "latest").collect()
     }
 
     /// Stores the record that a run of `sh` would have left in the slot that starts then.

@@ -48,7 +48,11 @@ fn the_table_gives_times_in_words() {
     let record = include_str!("version-1/slot.json").replace("2027-01-01T03:03:11.9Z", &fleet.label(0.0));
     fleet.nodes().put(&fleet.record("2027-01-01"), record.replace("db3", r"db\u001b3").as_bytes());
     let table = fleet.zklock_at(24.0 * PERIOD + 60.0, "history $LOCK").finish().exits(0).quietly().stdout;
-    let lines: Vec<_> = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let lines: Vec<_> = table
+        .lines()
+        .filter(|line| !line.ends_with("missed"))
+        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect();
     assert_eq!(lines[0], "SLOT HOST STARTED DURATION EXIT OUTCOME");
     assert_eq!(lines[1], r"2027-01-01 db\u{1b}3 2h 1m ago 5m 12s 0 succeeded");
     assert!(lines[2].ends_with("ago 1h 124 timed-out") && lines[3].ends_with("ago - - lost"), "{table}");
@@ -58,7 +62,10 @@ fn the_table_gives_times_in_words() {
 fn plain_runs_leave_no_history_and_that_is_no_error() {
     let fleet = Fleet::new();
     fleet.run("", "true").finish().exits(0);
-    fleet.zklock("history $LOCK --json").finish().exits(0).quietly().printing("[]\n");
+    fleet.zklock("history $LOCK --json").finish().exits(0).saying("zklock jobs").printing("[]\n");
+    fleet.fire("", "true").finish().exits(0);
+    fleet.zklock(&format!("history {}", fleet.root())).finish().refuses(0, "no run is recorded");
+    assert_eq!(fleet.zklock("history -p $LOCK --json").finish().quietly().json()[0]["outcome"], "succeeded");
 }
 
 #[test]

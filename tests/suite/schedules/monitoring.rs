@@ -33,7 +33,7 @@ fn check_judges_the_last_success_however_many_failures_followed() {
     fleet.fire("", "true").finish().exits(0);
     (1..=150).for_each(|slot| fleet.plant(f64::from(slot), 1.0, "failed"));
     fleet.fire_at(PERIOD, "", "false").finish().exits(1);
-    reports(check(HOUR + PERIOD + 240.0), 0, &["OK: ", "last success 1h"]);
+    reports(check(HOUR + PERIOD + 240.0), 0, &["OK: ", "last success 1h", "(limit 2h)"]);
     reports(check(3.5 * HOUR), 2, &["CRITICAL: ", "last success 3h", "(limit 2h); latest run: failed"]);
 }
 
@@ -65,6 +65,28 @@ fn check_says_3_when_it_cannot_tell() {
 }
 
 #[test]
+fn check_says_3_for_bad_arguments_and_unwritable_output() {
+    let fleet = Fleet::new();
+    fleet.zklock("check $LOCK --max-age 5M").finish().refuses(3, "5m or 5months?");
+    fleet.zklock("run -p $LOCK -w 5M true").finish().refuses(64, "5m or 5months?");
+    for words in ["check", "check jobs", "check $LOCK --bogus", "-v check $LOCK --max-age soon"] {
+        fleet.zklock(words).finish().exits(3);
+    }
+    fleet.shell("zklock check $LOCK >/dev/full").finish().refuses(3, "cannot write");
+}
+
+#[test]
+fn metrics_give_a_scheduled_jobs_state_and_next_due_time() {
+    let fleet = Fleet::new();
+    fleet.run("--cron @yearly", "exit 7").finish().exits(7);
+    let samples = metrics(&fleet, fleet.root());
+    let value = |name, more| samples[&format!("zklock_{name}{{path=\"{}\"{more}}}", fleet.path)];
+    assert_eq!((value("job_state", ",state=\"failed\""), value("job_state", ",state=\"ok\"")), (1.0, 0.0));
+    assert_eq!(value("last_exit_code", ""), 7.0);
+    assert!(value("next_due_timestamp_seconds", "") > Timestamp::now().as_second() as f64);
+}
+
+#[test]
 fn metrics_give_the_holders_the_waiters_and_the_last_runs() {
     let (fleet, now) = (Fleet::new(), || Timestamp::now().as_millisecond() as f64 / 1e3);
     let before = now();
@@ -75,7 +97,8 @@ fn metrics_give_the_holders_the_waiters_and_the_last_runs() {
     for top in [fleet.root(), &fleet.path] {
         let samples = metrics(&fleet, top);
         let value = |name| samples[&format!("zklock_{name}{{path=\"{}\"}}", fleet.path)];
-        assert_eq!((samples.len(), value("holders"), value("waiters")), (5, 2.0, 1.0));
+        assert_eq!((samples.len(), value("holders"), value("waiters")), (6, 2.0, 1.0));
+        assert_eq!(value("last_exit_code"), 1.0);
         assert!(value("hold_age_seconds") > 0.0 && value("hold_age_seconds") < now() - succeeded);
         assert!((before..=succeeded).contains(&value("last_success_timestamp_seconds")));
         assert_eq!(fleet.history()[0]["duration_seconds"], value("last_duration_seconds"));
@@ -94,5 +117,5 @@ fn metrics_escape_odd_paths_and_give_0_for_a_job_that_never_succeeded() {
     for (_, label) in names {
         assert_eq!(samples[&format!("zklock_last_success_timestamp_seconds{{path=\"{}/{label}\"}}", fleet.path)], 0.0);
     }
-    assert_eq!(samples.len(), 4 * names.len());
+    assert_eq!(samples.len(), 5 * names.len());
 }

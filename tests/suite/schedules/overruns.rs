@@ -58,11 +58,10 @@ fn a_claimant_whose_session_expires_while_it_waits_still_runs_once() {
     let holder = fleet.hold("");
     let claimant = fleet.fire(&format!("-v {SHORT_SESSION}"), WORK).start_until(step::WAITING);
     signal(&claimant, Signal::SIGSTOP);
-    fleet.await_outcomes(&["lost"]);
-    fleet.fire("", WORK).finish().exits(0).quietly();
+    fleet.await_outcomes(&[]);
     signal(&claimant, Signal::SIGCONT);
     claimant.await_step(step::NEW_SESSION);
-    fleet.await_outcomes(&["running"]);
+    fleet.await_outcomes(&["waiting"]);
     holder.release();
     claimant.finish().exits(0);
     assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into()]));
@@ -78,7 +77,7 @@ fn a_claimant_that_was_replaced_while_its_session_was_gone_skips() {
     fleet.fire("--attempts 2", WORK).finish().exits(0);
     signal(&claimant, Signal::SIGCONT);
     claimant.finish().exits(0).saying(step::SKIPPED);
-    assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into(), "lost".into()]));
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into()]));
 }
 
 #[test]

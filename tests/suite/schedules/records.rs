@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use zookeeper_client::{Acl, Acls, AuthId, CreateMode, Permission};
 
 use super::fleet::{Fleet, GATED, WORK};
+use super::host_name::OnHost;
 
 const SLOT: &str = include_str!("version-1/slot.json");
 const KEY: &str = include_str!("version-1/key.json");
@@ -40,15 +41,20 @@ fn version_1_is_read() {
 #[test]
 fn version_1_is_written_without_the_arguments() {
     let fleet = Fleet::new();
-    fleet.fire_at(1.5, "", "exit 3 # secret").finish().exits(3);
+    fleet.fire_at(1.5, "", "exit 3 # secret").at("db1").finish().exits(3);
     let record: Value = serde_json::from_slice(&fleet.nodes().data(&fleet.record(&fleet.label(0.0)))).unwrap();
     let (run, said) = (&record["runs"][0], |script| fleet.shell(script).finish().stdout.trim().to_owned());
     assert!(run["id"].is_string() && run["duration_seconds"].is_f64());
     let run = json!({
-        "id": run["id"], "host": said("uname -n"), "user": said("id -un || :"), "program": "sh",
+        "id": run["id"], "host": "db1", "user": said("id -un || :"), "program": "sh",
         "started_at": fleet.label(1.5), "duration_seconds": run["duration_seconds"], "exit_code": 3, "outcome": "failed",
+        "fired_at": fleet.label(1.5), "command_tag": run["command_tag"].as_str().unwrap(),
     });
-    assert_eq!(record, json!({"version": 1, "period": "5m", "slot_ends_at": fleet.label(300.0), "runs": [run]}));
+    let expected = json!({
+        "version": 1, "period": "5m", "slot_ends_at": fleet.label(300.0), "next_missed_at": fleet.label(600.0),
+        "earlier": {"succeeded_at": null, "duration_seconds": null, "exit_code": null}, "runs": [run],
+    });
+    assert_eq!(record, expected);
 }
 
 #[test]
@@ -115,7 +121,7 @@ fn records_inherit_the_acl_so_that_a_monitor_can_read_and_not_write() {
     let acl_of = |path: &str| block_on(client.get_acl(path)).unwrap().0;
     assert_eq!(acl_of(&fleet.record("key-k")), acl_of(fleet.root()));
 
-    for words in ["history $LOCK", "check $LOCK --max-age 1h", "metrics $LOCK"] {
+    for words in ["history $LOCK", "check $LOCK --max-age 1h", "metrics $LOCK", "jobs $LOCK"] {
         fleet.zklock(words).finish().exits(0).quietly();
     }
     fleet.zklock("forget $LOCK k").finish().refuses(77, "ACL");
@@ -125,4 +131,7 @@ fn records_inherit_the_acl_so_that_a_monitor_can_read_and_not_write() {
     fleet.zklock("history $LOCK").finish().refuses(77, "key-k");
     fleet.zklock("check $LOCK --max-age 1h").finish().exits(3);
     fleet.zklock("metrics $LOCK").finish().refuses(0, "passed over");
+    assert_eq!(fleet.zklock("jobs $LOCK --json").finish().saying("passed over").json()[0]["state"], "unknown");
+    block_on(client.set_acl(&format!("{}.runs", fleet.path), &acl[..1], None)).unwrap();
+    assert!(fleet.zklock(&format!("check {}", fleet.root())).finish().exits(3).stdout.contains("an ACL hides"));
 }

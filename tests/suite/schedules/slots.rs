@@ -45,8 +45,8 @@ fn a_hundred_hosts_at_once_give_one_run_and_each_skip_costs_a_few_requests() {
             // On a busy machine, time adds pings and heartbeats; neither names the records.
             let requests = proxy.take_requests();
             let count = requests.iter().filter(|sent| String::from_utf8_lossy(&sent.bytes).contains(&fleet.path));
-            // The clock, the record and its ACL; after a lost race, the claim and those two reads again.
-            assert!([3, 6].contains(&count.count()), "{requests:?}");
+            // The clock and three reads; after a lost race, the claim and those reads again.
+            assert!([4, 8].contains(&count.count()), "{requests:?}");
             assert!(!requests.iter().any(|request| request.is(Op::GetChildren, "")));
             skips += 1;
         }
@@ -87,11 +87,14 @@ fn the_record_of_another_program_or_period_is_refused() {
     let first = fleet.begin(fleet.fire("", GATED));
     let other_program = |options: &str| {
         let outcome = fleet.zklock_at(0.0, &format!("run -p $LOCK --once-per 5m {options} touch ran")).finish();
-        outcome.refuses(78, "claimed by 'sh' with --once-per 5m").saying("a first --path of its own");
+        outcome.refuses(78, "claimed by 'sh'").saying("only if they are two, give each a first --path");
     };
     other_program("");
     other_program("--attempts 2 -n");
-    fleet.run_at(0.0, "--once-per minute", "touch ran").finish().refuses(78, "another program or period");
+    fleet
+        .run_at(0.0, "--once-per minute", "touch ran")
+        .finish()
+        .refuses(78, "with --once-per 5m, and this host has --once-per minute");
     fleet.end_job(1);
     first.finish().exits(1);
     other_program("--attempts 2");
@@ -110,13 +113,31 @@ fn every_layout_and_mode_runs_once() {
 }
 
 #[test]
+fn other_names_of_a_period_share_its_slots() {
+    let fleet = Fleet::new();
+    for names in [&["day", "daily", "1d"][..], &["hour", "hourly", "3600"], &["week", "weekly", "1w", "7d"]] {
+        for name in names {
+            let words = format!("run -p $LOCK/{} --once-per {name} -c", names[0]);
+            fleet.zklock_at(0.0, &words).arg(WORK).finish().exits(0).quietly();
+        }
+    }
+    assert_eq!(fleet.runs().len(), 3);
+}
+
+#[test]
 fn bad_options_get_64_and_the_cause() {
     let fleet = Fleet::new();
     for (options, cause) in [
-        ("--once-per 7m", "must divide a day"),
+        ("--once-per 7m", "--cron takes any other"),
         ("--once-per 2d", "must divide a day"),
         ("--once-per 0", "at least 100ms"),
-        ("--once-per daily", "expected minute, hour, day"),
+        ("--once-per often", "expected minute, hour, day"),
+        ("--once-per 5", "5s or 5m?"),
+        ("--once day", "use --once-per day"),
+        ("--once Hourly", "use --once-per hour"),
+        ("--cron @reboot", "@reboot"),
+        ("--cron @daily --once-per day", "cannot be used with"),
+        ("--again", "--cron"),
         ("--once=", "the key is empty"),
         ("--once=a\u{7}b", "control characters"),
         (&format!("--once {}", "k".repeat(257)), "at most 256 bytes"),

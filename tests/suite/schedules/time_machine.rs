@@ -6,6 +6,7 @@ use harness::{Config, Launch, Running, Scene, Server, Signal, class_path, eventu
 use jiff::Timestamp;
 
 use super::fleet::{Fleet, signal};
+use super::host_name::OnHost;
 
 pub struct TimeMachine {
     pub fleet: Fleet,
@@ -41,6 +42,18 @@ impl TimeMachine {
     pub fn run(&self, options: &str, script: &str) -> Command {
         let mut command = following_the_clock(&self.fleet);
         command.arg(harness::binary()).args(self.fleet.run(options, script).get_args());
+        command
+    }
+
+    pub fn seconds_to(&self, time: Timestamp) -> f64 {
+        time.duration_since(self.fleet.time(0.0)).as_secs_f64()
+    }
+
+    /// Moves the server's clock to this time, and prepares a shell line on a host whose clock stands there.
+    pub fn shell_at(&self, time: Timestamp, host: &str, line: &str) -> Command {
+        self.go_to(self.seconds_to(time));
+        let mut command = self.fleet.on_host(self.seconds_to(time), "sh");
+        command.at(host).args(["-c", line]);
         command
     }
 }
