@@ -44,17 +44,14 @@ pub fn verbose_ms() -> Option<f64> {
     VERBOSE_SINCE.get()?.map(|since| since.elapsed().as_secs_f64() * 1e3)
 }
 
+/// Whether someone reads why a run waits, is busy or skips: on a terminal, in CI, or with `-v`.
+pub fn explains() -> bool {
+    verbose_ms().is_some() || std::io::stderr().is_terminal() || std::env::var_os("CI").is_some_and(|ci| !ci.is_empty())
+}
+
 pub fn line(message: Arguments) {
     erase_live_line();
     write(&format!("zklock: {}\n", printable(&message.to_string())));
-}
-
-/// Says why nothing ran, to someone who is watching: on a terminal, when `CI` is set, or with `--verbose`.
-pub fn explain(message: Arguments) {
-    let is_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
-    if is_ci || verbose_ms().is_some() || std::io::stderr().is_terminal() {
-        line(message);
-    }
 }
 
 /// Shows a line that the next output replaces.

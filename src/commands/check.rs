@@ -13,7 +13,7 @@ use crate::exit::{Exit, Status};
 use crate::report;
 use crate::schedule::Outcome;
 use crate::schedule::history::History;
-use crate::schedule::jobs::{self, Keys, State, Survey};
+use crate::schedule::jobs::{Keys, State, Survey};
 use crate::text::{in_words, printable};
 
 /// Monitors cut a long line short, so the rest of the jobs in one state are only counted.
@@ -31,7 +31,7 @@ pub fn check(options: &ConnectionOptions, path: &str, max_age: Option<Duration>)
     let judged = match max_age {
         Some(max_age) => history::read(options, path).map(|history| judge_age(&history, max_age)),
         None => Connection::with(options, |connection| {
-            Ok(judge_jobs(&super::jobs::survey(connection, jobs::tops_for(path), Keys::Ignore)?))
+            Ok(judge_jobs(&super::jobs::survey(connection, path, Keys::Ignore)?))
         }),
     };
     let (verdict, finding) = judged.unwrap_or_else(|error| (Verdict::Unknown, format!("{error:#}")));
@@ -42,7 +42,7 @@ pub fn check(options: &ConnectionOptions, path: &str, max_age: Option<Duration>)
     Ok(Exit::Code(verdict as i32))
 }
 
-fn judge_jobs(Survey { jobs, hidden }: &Survey) -> (Verdict, String) {
+fn judge_jobs(Survey { jobs, hidden, .. }: &Survey) -> (Verdict, String) {
     let in_state = |state| jobs.iter().filter(|job| job.state() == state).map(|job| job.path.as_str()).collect();
     let troubles: [(_, _, Vec<_>); 5] = [
         (Verdict::Critical, "failed", in_state(State::Failed)),

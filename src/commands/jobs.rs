@@ -6,12 +6,14 @@ use super::connect::Connection;
 use super::list;
 use crate::cli::ConnectionOptions;
 use crate::exit::{Exit, Status};
+use crate::lock::walk;
+use crate::schedule::RECORDS_SUFFIX;
 use crate::schedule::jobs::{self, Keys, Survey};
 use crate::{report, zk};
 
 pub fn jobs(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
-    let Survey { mut jobs, hidden } =
-        Connection::with(options, |connection| Ok(survey(connection, jobs::tops_for(path), Keys::Read)?))?;
+    let Survey { mut jobs, hidden, .. } =
+        Connection::with(options, |connection| Ok(survey(connection, path, Keys::Read)?))?;
     if jobs.is_empty() && hidden.iter().any(|node| node == path) {
         return Err(zk::Error::Denied(path.into()).into());
     }
@@ -24,7 +26,11 @@ pub fn jobs(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit>
     Ok(Status::Success.into())
 }
 
-/// Reads the jobs, for `jobs`, `check` and `metrics` alike.
-pub(super) fn survey(connection: &mut Connection, tops: Vec<String>, keys: Keys) -> zk::Result<Survey> {
-    connection.retry(|zk| jobs::survey(zk, tops.clone(), keys))
+/// Reads the jobs at or below a path, and the reservations that pause them.
+pub(super) fn survey(connection: &mut Connection, path: &str, keys: Keys) -> zk::Result<Survey> {
+    let mut survey = connection.retry(|zk| jobs::survey(zk, jobs::tops_for(path), keys))?;
+    if survey.has_reservations {
+        survey.note_pauses(&connection.retry(|zk| walk::locks_below(zk, path, RECORDS_SUFFIX))?.contenders);
+    }
+    Ok(survey)
 }

@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::locks;
 use super::table::{self, Column};
 use crate::clock::age_of;
+use crate::lock::inspect::Contender;
 use crate::schedule::Outcome;
 use crate::schedule::jobs::{Job, State};
-use crate::text::in_words;
+use crate::text::{in_words, printable};
 
 pub fn table(jobs: &[Job]) -> String {
     let columns = [
@@ -29,7 +31,11 @@ pub fn table(jobs: &[Job]) -> String {
             job.next_due_at.map(|time| format!("in {}", in_words(time.duration_since(now).unsigned_abs()))),
         ]
     });
-    table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows)
+    let pauses = jobs.iter().filter_map(|job| job.paused_by.as_ref()).map(|pause| {
+        let (owner, remark) = (pause.reserved_for().unwrap_or_default(), locks::remark(pause).unwrap_or_default());
+        printable(&format!("{} is paused by '{owner}': {remark}", pause.path)) + "\n"
+    });
+    table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows) + &pauses.collect::<String>()
 }
 
 #[derive(Serialize)]
@@ -40,6 +46,10 @@ struct Row<'a> {
     last_outcome: Option<Outcome>,
     last_success_at: Option<Timestamp>,
     next_due_at: Option<Timestamp>,
+    /// Of the reservation that pauses it.
+    owner: Option<&'a str>,
+    note: Option<&'a str>,
+    expires_at: Option<Timestamp>,
 }
 
 pub fn json(jobs: &[Job]) -> String {
@@ -50,5 +60,8 @@ pub fn json(jobs: &[Job]) -> String {
         last_outcome: job.last_run.as_ref().map(|run| run.outcome),
         last_success_at: job.last_success_at,
         next_due_at: job.next_due_at,
+        owner: job.paused_by.as_ref().and_then(Contender::reserved_for),
+        note: job.paused_by.as_ref().and_then(|pause| pause.owner.note.as_deref()),
+        expires_at: job.paused_by.as_ref().and_then(|pause| pause.expires_at),
     }))
 }

@@ -11,6 +11,8 @@ use super::history::Stored;
 use super::latest::{self, Latest};
 use super::recent::Recent;
 use super::record::{self, RECORDS_SUFFIX};
+use crate::lock::inspect::Contender;
+use crate::lock::reservation;
 use crate::zk::{self, Client, path};
 
 pub struct Survey {
@@ -18,6 +20,23 @@ pub struct Survey {
     pub jobs: Vec<Job>,
     /// The nodes that an ACL hides. Jobs may lie below them.
     pub hidden: Vec<String>,
+    /// Whether a reservation was seen on the way, so that `note_pauses` has something to find.
+    pub has_reservations: bool,
+}
+
+impl Survey {
+    /// Marks the scheduled jobs whose locks are reserved.
+    pub fn note_pauses(&mut self, contenders: &[Contender]) {
+        let is_in_force =
+            |one: &&Contender| one.is_reservation && one.expires_at.is_none_or(|end| Timestamp::now() < end);
+        for reservation in contenders.iter().filter(is_in_force) {
+            if let Ok(at) = self.jobs.binary_search_by(|job| job.path.cmp(&reservation.path))
+                && self.jobs[at].is_scheduled()
+            {
+                self.jobs[at].paused_by = Some(reservation.clone());
+            }
+        }
+    }
 }
 
 /// Keys have no order, so a job's last run and last success are known only once all its keys are read.
@@ -45,7 +64,8 @@ pub fn tops_for(path: &str) -> Vec<String> {
 
 /// Reads the jobs whose records are in or below these directories. Each round asks for all jobs at once.
 pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Survey> {
-    let (mut readings, mut hidden) = find(zk, tops, keys)?;
+    let mut has_reservations = false;
+    let (mut readings, mut hidden) = find(zk, tops, keys, &mut has_reservations)?;
     loop {
         let wanted: Vec<_> = readings.values_mut().flat_map(|reading| reading.wanted.drain(..)).collect();
         if wanted.is_empty() {
@@ -71,16 +91,22 @@ pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Surv
     let now = Timestamp::now();
     let jobs = readings.iter().filter_map(|(dir, reading)| Job::new(lock_of(dir)?, reading, now));
     let by_path: BTreeMap<_, _> = jobs.map(|job| (job.path.clone(), job)).collect();
-    Ok(Survey { jobs: by_path.into_values().collect(), hidden })
+    Ok(Survey { jobs: by_path.into_values().collect(), hidden, has_reservations })
 }
 
 /// Lists the directories of records, and does not look inside the records.
-fn find(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<(HashMap<String, Reading>, Vec<String>)> {
+fn find(
+    zk: &mut Client,
+    tops: Vec<String>,
+    keys: Keys,
+    has_reservations: &mut bool,
+) -> zk::Result<(HashMap<String, Reading>, Vec<String>)> {
     let mut readings = HashMap::new();
     let hidden = zk.list_many(tops, |dir, names, dirs| {
         let is_ours = |name: &String| record::is_slot(name) || record::is_key(name) || name == latest::NAME;
         let has_records = lock_of(&dir).is_some();
         let (ours, others): (Vec<_>, _) = names.into_iter().partition(|name| has_records && is_ours(name));
+        *has_reservations |= others.iter().any(|name| reservation::is_name(name));
         dirs.extend(others.iter().map(|name| path::join(&dir, name)).filter(|child| child != "/zookeeper"));
         if !ours.is_empty() {
             let is_wanted = |name: &&String| *name == latest::NAME || (keys == Keys::Read && record::is_key(name));

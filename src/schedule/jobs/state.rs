@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Reading;
+use crate::lock::inspect::Contender;
 use crate::schedule::history::Stored;
 use crate::schedule::missed::{Calendar, next_missed_at};
 use crate::schedule::rule::MAX_DELAY;
@@ -41,8 +42,8 @@ pub struct Job {
     /// The duration and the status of the run that ended last.
     pub last_end: (Option<f64>, Option<i32>),
     pub next_due_at: Option<Timestamp>,
-    /// Whether a reservation holds its lock now. Records cannot tell, so this is for the caller to set.
-    pub is_reserved: bool,
+    /// The reservation that holds its lock now.
+    pub paused_by: Option<Contender>,
     recorded_state: State,
 }
 
@@ -56,7 +57,7 @@ impl Job {
             last_success_at: reading.recent.last_success_at(),
             last_end: reading.recent.last_end(),
             next_due_at: None,
-            is_reserved: false,
+            paused_by: None,
             recorded_state: State::Unknown,
         };
         let newest = if reading.is_hidden { None } else { Some(newest(reading)?) };
@@ -81,14 +82,19 @@ impl Job {
             Some(Outcome::Succeeded) => State::Ok,
             Some(Outcome::Running) => State::Running,
             Some(Outcome::Waiting) | None => State::Waiting,
-            Some(Outcome::Paused) => State::Paused,
+            // A firing that was paused leaves the job as it was.
+            Some(Outcome::Paused) if job.last_end.1.is_none_or(|status| status == 0) => State::Ok,
             Some(_) => State::Failed,
         };
         Some(job)
     }
 
     pub fn state(&self) -> State {
-        if self.is_reserved && self.recorded_state != State::Running { State::Paused } else { self.recorded_state }
+        if self.paused_by.is_some() && self.recorded_state != State::Running {
+            State::Paused
+        } else {
+            self.recorded_state
+        }
     }
 
     /// Tells whether the job has a schedule, or may have one.
