@@ -172,11 +172,7 @@ fn read_config(file: &Path, names: &[&'static str], must_exist: bool) -> Result<
         }
         text => text.map_err(|error| unusable(error.to_string()))?,
     };
-    // The library's own message quotes the line, which might hold a password.
-    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-        unusable(format!("line {line}: {}", error.message()))
-    })?;
+    let table: toml::Table = text.parse().map_err(|error| unusable(explain_syntax(&text, &error)))?;
     let setting = |(key, value): (String, toml::Value)| {
         let name = names.iter().find(|name| **name == key);
         let name = name.ok_or_else(|| unusable(format!("unknown key '{key}'; the keys are {}", names.join(", "))))?;
@@ -184,6 +180,18 @@ fn read_config(file: &Path, names: &[&'static str], must_exist: bool) -> Result<
         Ok(Setting { name, text, origin: Origin::File(file.into()) })
     };
     table.into_iter().map(setting).collect()
+}
+
+/// Says what is wrong with a file. The library's own message quotes the line, which might hold a password.
+fn explain_syntax(text: &str, error: &toml::de::Error) -> String {
+    let index = text[..error.span().map_or(0, |span| span.start)].matches('\n').count();
+    // Text that is pasted from a web page has spaces and quotes that only look like the plain ones.
+    let is_lookalike = |c: &char| !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '‘'..='‟'));
+    let why = match text.lines().nth(index).and_then(|line| line.chars().find(is_lookalike)) {
+        Some(c) => format!("U+{:04X} is no plain space or quote", c as u32),
+        None => error.message().into(),
+    };
+    format!("line {}: {why}; write each setting as key = \"value\"", index + 1)
 }
 
 fn text_of(value: toml::Value) -> Option<String> {

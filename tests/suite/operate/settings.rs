@@ -93,11 +93,14 @@ fn another_users_closed_settings_are_passed_over_as_root() {
 #[test]
 fn a_faulty_file_is_an_error_even_when_the_servers_are_given() {
     let scene = Scene::default();
-    let cases: [(&[u8], _); 7] = [
+    let cases: [(&[u8], _); 10] = [
         (b"server = 'a.invalid'", "unknown key 'server'"),
         (b"wait = '5s'", "unknown key 'wait'"),
         (b"[zklock]\nservers = 'a.invalid'", "unknown key 'zklock'"),
         (b"\nservers = a.invalid", "line 2"),
+        (b"servers = 192.0.2.1:2181", "key = \"value\""),
+        ("servers\u{a0}= 'a.invalid'".as_bytes(), "line 1: U+00A0 is no plain space"),
+        ("\nservers = “a.invalid”".as_bytes(), "line 2: U+201C is no plain space or quote"),
         (b"session-timeout = 'soon'", "invalid session-timeout in"),
         (b"tls = 'maybe'", "expected true or false"),
         (b"\xff\xfet\0l\0s\0", "save it as UTF-8"),
