@@ -19,6 +19,7 @@ mod session;
 mod sessions;
 mod settings;
 pub mod survey;
+mod time;
 
 #[cfg(feature = "kerberos")]
 pub use adapter::Kerberos;

@@ -11,7 +11,7 @@ use crate::commands::user;
 use crate::exit::{Exit, Status};
 use crate::job::{Environment, Gone, Job};
 use crate::lease::Pace;
-use crate::lock::{self, HELD_VARIABLE, Hold, LockRequest, LockSpec, Nesting, Owner, Turn};
+use crate::lock::{self, Blocked, HELD_VARIABLE, Hold, LockRequest, LockSpec, Nesting, Owner, Turn, reservation};
 use crate::schedule::{Claim, ClaimResult};
 use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
 
@@ -19,6 +19,8 @@ use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
 pub struct Acquired {
     pub hold: Hold,
     pub environment: Environment,
+    /// For a run with a record: from the start on, the guard must not give its claim back.
+    pub cleanup_once_started: Option<CleanupPlan>,
 }
 
 /// The locks, or how the run ends without them.
@@ -50,15 +52,18 @@ impl Acquisition<'_> {
         };
 
         let outcome = user::name(&policy, wait.time_for_lookup()).and_then(|user| {
-            let Plan { command, note, limits, .. } = self.plan;
-            let owner = Owner::this_process(user, &command.name, note.as_deref(), limits.kill_after);
+            let Plan { command, note, limits, reserve, .. } = self.plan;
+            let mut owner = Owner::this_process(user, &command.name, note.as_deref(), limits.kill_after);
+            owner.reservation = reserve.as_ref().map(|reserve| reserve.terms.clone());
             sessions.attempt(&policy, |zk| match self.attempt(zk, &owner, &job, &wait) {
                 Err(RunResult { exit: Err(error), .. }) => Err(error),
                 outcome => Ok(outcome),
             })
         });
-        // A signal that came with the last answer counts too.
-        match (outcome.and_then(|outcome| on_event().map(|_| outcome)), signal.get()) {
+        // A signal that came with the last answer still keeps the job from starting.
+        let outcome =
+            outcome.and_then(|outcome| if outcome.is_ok() { on_event().map(|_| outcome) } else { Ok(outcome) });
+        match (outcome, signal.get()) {
             (_, Some(signal)) => Err(RunResult::without_job(Exit::Signal(signal))),
             (Ok(outcome), None) => outcome,
             (Err(error), None) => Err(wait.end_with(error)),
@@ -68,23 +73,89 @@ impl Acquisition<'_> {
     /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
     fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
         zk.set_pace(Pace::Waiting);
-        let nesting = Nesting::within(job.borrow().enclosing_wrappers());
+        let nesting = Nesting::within(job.borrow().enclosing_wrappers(), self.plan.owner.clone());
+        if let Some(claim) = &mut self.claim {
+            claim.begin(zk, owner)?;
+        }
         let record = self.claim.as_ref().map(|claim| claim.node.clone());
         let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
         let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), owner, join))?;
-        job.borrow().set_cleanup(CleanupPlan { session: zk.id(), locks: request.locks.clone(), record }.to_json());
+        let unstarted_run = self.claim.as_ref().map(|claim| claim.run_id().to_owned());
+        let mut cleanup = CleanupPlan { session: zk.id(), locks: request.all_locks(), record, unstarted_run };
+        job.borrow().set_cleanup(cleanup.to_json());
+        self.check_reservation(zk, &request)?;
 
         if let Some(claim) = &mut self.claim {
-            claim.begin(zk, owner);
             claim_record(zk, claim, &request, wait)?;
         }
-        let hold = take_locks(zk, &request, wait)?;
+        let hold = self.take_locks(zk, &request, wait)?;
+        if let Some(reserve) = &self.plan.reserve {
+            return Err(reserve.make(zk, &hold, &request.owner));
+        }
         wait.check_slot_is_current()?;
         zk.await_fresh_lease()?;
         if let Some(claim) = &mut self.claim {
             claim.note_start(zk)?;
         }
-        Ok(Acquired { environment: self.environment(&request, hold.token), hold })
+        let cleanup_once_started = cleanup.unstarted_run.take().map(|_| cleanup);
+        Ok(Acquired { environment: self.environment(&request, hold.token), hold, cleanup_once_started })
+    }
+
+    /// Joins the queues, and waits until the locks are ours.
+    fn take_locks(&mut self, zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
+        let mut queued = loop {
+            match lock::enqueue(zk, request)? {
+                Ok(queued) => break queued,
+                Err(blocked) => self.wait_behind(zk, blocked, request, wait)?,
+            }
+        };
+        loop {
+            match wait.retry(zk, |zk| queued.check_turn(zk))? {
+                Turn::Ours(hold) => return Ok(hold),
+                Turn::Blocked(blocked) => self.wait_behind(zk, blocked, request, wait)?,
+                Turn::Lost(loss) => {
+                    warn!("{loss}; the job did not run");
+                    return Err(RunResult::without_job(Status::Lost));
+                }
+            }
+            if wait.is_report_due() {
+                queued.forget_blockers();
+            }
+        }
+    }
+
+    /// Waits for a change in the queue, unless a reservation ahead ends the run.
+    fn wait_behind(
+        &mut self,
+        zk: &mut Client,
+        blocked: Blocked,
+        request: &LockRequest,
+        wait: &Wait,
+    ) -> Result<(), RunResult> {
+        if blocked.is_reserved {
+            self.check_reservation(zk, request)?;
+            if self.plan.slot().is_some()
+                && blocked.path == self.plan.locks[0].path
+                && let Some(pause) = wait.retry(zk, |zk| reservation::find_all(zk, &blocked.path))?.first()
+            {
+                return Err(wait.pause(&pause.holder));
+            }
+        }
+        if let Some(claim) = &mut self.claim {
+            wait.retry(zk, |zk| claim.note_wait(zk))?;
+        }
+        wait.behind(zk, Obstacle::Lock(blocked), request)
+    }
+
+    /// Ends a `run --owner` whose owner has no reservation, and an `acquire` whose owner has one already.
+    fn check_reservation(&self, zk: &mut Client, request: &LockRequest) -> Result<(), RunResult> {
+        let Plan { locks, note, owner, needs_reservation, reserve, .. } = self.plan;
+        if let Some(owner) = owner.as_ref().filter(|_| *needs_reservation && request.inside.is_empty()) {
+            let paths = locks.iter().map(|lock| lock.path.as_str()).collect::<Vec<_>>().join(" or ");
+            let message = format!("'{owner}' holds no reservation of {paths}; the job did not run");
+            return Err(Error::Fatal(Status::Lost, message).into());
+        }
+        reserve.as_ref().map_or(Ok(()), |reserve| reserve.renew_if_held(zk, &locks[0], note.as_deref()))
     }
 
     fn environment(&self, request: &LockRequest, own_token: i64) -> Environment {
@@ -92,7 +163,7 @@ impl Acquisition<'_> {
         let variables = [
             ("ZKLOCK_PATH", Some(self.plan.locks[0].path.clone())),
             ("ZKLOCK_TOKEN", Some(token.to_string())),
-            ("ZKLOCK_SLOT", self.plan.slot().map(Into::into)),
+            ("ZKLOCK_SLOT", self.claim.as_deref().and_then(Claim::slot).map(Into::into)),
             (HELD_VARIABLE, Some(request.held_variable(token))),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
@@ -105,33 +176,10 @@ fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait:
     loop {
         match wait.retry(zk, |zk| claim.try_claim(zk, &lock_keys))? {
             ClaimResult::Claimed => break,
-            ClaimResult::Skip => return Err(Wait::skip()),
-            ClaimResult::StandBy(host) => wait.behind(zk, Obstacle::OtherRun(host), request)?,
+            ClaimResult::Skip(skip) => return Err(wait.skip(&skip)),
+            ClaimResult::StandBy { host, skip } => wait.behind(zk, Obstacle::OtherRun(host, skip), request)?,
         }
     }
     wait.clear_other_run();
     Ok(())
-}
-
-/// Joins the queues, and waits until the locks are ours.
-fn take_locks(zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
-    let mut queued = loop {
-        match lock::enqueue(zk, request)? {
-            Ok(queued) => break queued,
-            Err(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
-        };
-    };
-    loop {
-        match wait.retry(zk, |zk| queued.check_turn(zk))? {
-            Turn::Ours(hold) => return Ok(hold),
-            Turn::Blocked(blocked) => wait.behind(zk, Obstacle::Lock(blocked), request)?,
-            Turn::Lost(loss) => {
-                warn!("{loss}; the job did not run");
-                return Err(RunResult::without_job(Status::Lost));
-            }
-        }
-        if wait.is_report_due() {
-            queued.forget_blockers();
-        }
-    }
 }

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::reserve::Reserve;
 use crate::cli;
+use crate::commands::owner;
 use crate::exit::Status;
-use crate::job::{Command, Limits};
-use crate::lock::{LockSpec, Mode};
-use crate::schedule::Once;
+use crate::job::{Command, Leftovers, Limits};
+use crate::lock::{LockSpec, Terms};
+use crate::schedule::{Once, Rule};
 use crate::zk::path;
 
 // With these, the transaction that joins the queues and creates all their parents stays under ZooKeeper's 1 MiB.
@@ -25,16 +27,25 @@ pub struct Plan {
     /// None for as long as it takes.
     pub wait: Option<Duration>,
     pub busy_status: u8,
+    pub skip_status: u8,
+    /// Whether to say nothing about skips, waits or busy.
+    pub is_quiet: bool,
     pub note: Option<String>,
+    /// The owner whose reservations the run goes inside, and whether it must have one.
+    pub owner: Option<String>,
+    pub needs_reservation: bool,
+    /// For `acquire`.
+    pub reserve: Option<Reserve>,
 }
 
 impl Plan {
     pub fn new(arguments: &cli::Run) -> Result<Self> {
-        let slot =
-            arguments.once_per.map(|period| Once::current_slot(period, arguments.attempts.unwrap_or(1) as usize));
+        if arguments.owner.is_some() {
+            check_reservable(&arguments.queueing)?;
+        }
         Ok(Self {
-            once: slot.transpose()?.or(arguments.once.clone().map(Once::Key)),
-            locks: locks(arguments).map_err(|why| Status::Usage.because(why))?,
+            once: once(arguments)?,
+            locks: locks(&arguments.path, &arguments.queueing).map_err(|why| Status::Usage.because(why))?,
             command: match &arguments.command {
                 Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
                     return Err(Status::Usage.because("the command given with -c is empty"));
@@ -48,22 +59,67 @@ impl Plan {
                 kill_after: arguments.kill_after,
                 leftovers: arguments.leftovers,
             },
-            wait: arguments.nonblock.then_some(Duration::ZERO).or(arguments.wait),
-            busy_status: arguments.conflict_exit_code,
-            note: arguments.note.clone(),
+            wait: arguments.queueing.max_wait(),
+            busy_status: arguments.queueing.conflict_exit_code,
+            skip_status: arguments.skip_exit_code.unwrap_or(0),
+            is_quiet: arguments.queueing.quiet,
+            note: arguments.queueing.note.clone(),
+            owner: owner::given(arguments.owner.as_deref())?,
+            needs_reservation: arguments.owner.is_some(),
+            reserve: None,
+        })
+    }
+
+    pub fn to_reserve(cli::Acquire { path, ttl, owner, queueing, .. }: &cli::Acquire) -> Result<Self> {
+        check_reservable(queueing)?;
+        let owner = owner::given(owner.as_deref())?.map_or_else(owner::unique, Ok)?;
+        Ok(Self {
+            command: Command::direct("zklock acquire".as_ref(), &[]),
+            limits: Limits { max_runtime: None, kill_after: Duration::ZERO, leftovers: Leftovers::Wait },
+            locks: vec![LockSpec {
+                path: path.clone(),
+                layout: queueing.layout,
+                mode: queueing.mode(),
+                reserves: true,
+            }],
+            once: None,
+            wait: queueing.max_wait(),
+            busy_status: queueing.conflict_exit_code,
+            skip_status: 0,
+            is_quiet: queueing.quiet,
+            note: queueing.note.clone(),
+            owner: None,
+            needs_reservation: false,
+            reserve: Some(Reserve::new(Terms::new(owner, ttl.0))),
         })
     }
 
     pub fn slot(&self) -> Option<&str> {
-        self.once.as_ref().and_then(Once::slot)
+        self.once.as_ref().and_then(Once::due_slot)
     }
 }
 
-fn locks(arguments: &cli::Run) -> Result<Vec<LockSpec>, String> {
-    let mode = arguments.limit.map_or(if arguments.shared { Mode::Shared } else { Mode::Exclusive }, Mode::Limited);
+fn once(arguments: &cli::Run) -> Result<Option<Once>> {
+    // clap would print a value that it rejects, and a pasted crontab line may hold secrets.
+    let cron = arguments.cron.as_ref().map(|text| text.to_string_lossy().parse().map(Rule::Cron)).transpose();
+    let cron = cron.map_err(|why| Status::Usage.because(format!("--cron: {why}")))?;
+    match cron.or(arguments.once_per.map(Rule::Period)) {
+        Some(rule) => Once::current_slot(&rule, arguments.attempts.unwrap_or(1) as usize, arguments.again).map(Some),
+        None => Ok(arguments.once.clone().map(|key| Once::key(key, arguments.again))),
+    }
+}
+
+fn check_reservable(queueing: &cli::Queueing) -> Result<()> {
+    let layout = queueing.layout;
+    let refusal =
+        || Status::Usage.because(format!("--layout {} has no reservations; only universal has", layout.name()));
+    layout.is_own().then_some(()).ok_or_else(refusal)
+}
+
+fn locks(paths: &[String], queueing: &cli::Queueing) -> Result<Vec<LockSpec>, String> {
     let mut locks: Vec<LockSpec> = vec![];
-    for path in &arguments.path {
-        let lock = LockSpec::new(path, arguments.layout, mode)?;
+    for path in paths {
+        let lock = LockSpec::new(path, queueing.layout, queueing.mode())?;
         if locks.iter().all(|earlier| earlier.key() != lock.key()) {
             locks.push(lock);
         }

@@ -1,24 +1,26 @@
 //! Waiting behind others: for how long, what the user sees meanwhile, and how the run ends if it gives up.
 
 use std::cell::{Cell, RefCell};
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::plan::Plan;
 use super::result::{LAST_CHANCE, QUICK_CLEANUP, RunResult};
 use crate::clock::Moment;
 use crate::commands::user;
-use crate::exit::{Exit, Status};
+use crate::exit::Exit;
+use crate::lock::inspect::Contender;
 use crate::lock::{Blocked, LockRequest};
-use crate::report::waiting::WaitingLine;
-use crate::schedule::{Once, Outcome};
+use crate::log;
+use crate::report::locks;
+use crate::report::waiting::{State, WaitingLine};
+use crate::schedule::{Once, Outcome, Skip};
 use crate::zk::{self, Client, Error};
 
 #[derive(Clone)]
 pub enum Obstacle {
     Lock(Blocked),
-    /// A run of the same slot or key, with its host.
-    OtherRun(Option<String>),
+    /// A run of the same slot or key, with its host, and the skip that giving up on it is.
+    OtherRun(Option<String>, Skip),
 }
 
 pub struct Wait<'a> {
@@ -29,6 +31,8 @@ pub struct Wait<'a> {
     line: WaitingLine,
     /// What was last seen in the way, in any session. A run that has seen nothing cannot say that it is busy.
     last_obstacle: RefCell<Option<Obstacle>>,
+    /// The identity of the obstacle that the log last named.
+    logged: Cell<Option<String>>,
     next_cycle_check: Cell<Moment>,
 }
 
@@ -36,8 +40,17 @@ impl<'a> Wait<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let (since, slot_ends) = (Moment::now(), plan.once.as_ref().map_or(Moment::NEVER, Once::ends));
         let gives_up = plan.wait.map_or(slot_ends, |wait| slot_ends.min(since + wait));
-        let (line, last_obstacle) = (WaitingLine::new(), None.into());
-        Self { plan, since, slot_ends, gives_up, line, last_obstacle, next_cycle_check: since.into() }
+        let (line, last_obstacle) = (WaitingLine::new(plan.is_quiet), None.into());
+        Self {
+            plan,
+            since,
+            slot_ends,
+            gives_up,
+            line,
+            last_obstacle,
+            logged: None.into(),
+            next_cycle_check: since.into(),
+        }
     }
 
     /// When to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
@@ -59,19 +72,32 @@ impl<'a> Wait<'a> {
     pub fn behind(&self, zk: &mut Client, obstacle: Obstacle, request: &LockRequest) -> Result<(), RunResult> {
         self.last_obstacle.replace(Some(obstacle.clone()));
         if self.gives_up.has_passed() {
-            let state = std::io::stderr().is_terminal().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
-            return Err(self.give_up(state));
-        } else if self.line.due().has_passed() {
-            self.line.show(&zk.keep_retrying(|zk| obstacle.describe(zk))?);
+            let state = self.explains().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
+            return Err(self.give_up(state.map(|state| state.to_string())));
         }
-        while !self.is_report_due() {
+        self.report(zk, &obstacle)?;
+        let check_at = if let Obstacle::Lock(blocked) = &obstacle { blocked.check_at } else { Moment::NEVER };
+        while !self.is_report_due() && !check_at.has_passed() {
             let next_cycle_check =
                 if request.is_nested() { self.check_for_cycle(zk, &obstacle, request)? } else { Moment::NEVER };
-            if zk.idle(self.gives_up.min(self.line.due()).min(next_cycle_check))? {
+            if zk.idle(self.gives_up.min(self.line.due()).min(next_cycle_check).min(check_at))? {
                 return Ok(());
             }
         }
         if !zk.is_connected() && self.gives_up.has_passed() { Err(self.give_up(None)) } else { Ok(()) }
+    }
+
+    /// Says what is in the way: on a terminal in the live line, and in a log whenever that is someone new.
+    fn report(&self, zk: &mut Client, obstacle: &Obstacle) -> zk::Result<()> {
+        if self.line.due().has_passed() {
+            self.line.show_state(&zk.keep_retrying(|zk| obstacle.describe(zk))?);
+        } else if self.line.due() == Moment::NEVER
+            && self.explains()
+            && self.logged.replace(obstacle.identity()) != obstacle.identity()
+        {
+            warn!("waiting: {}", zk.keep_retrying(|zk| obstacle.describe(zk))?);
+        }
+        Ok(())
     }
 
     /// Gives up if we are in a cycle, and returns when to check again: a run that is not nested can complete one.
@@ -82,7 +108,7 @@ impl<'a> Wait<'a> {
         request: &LockRequest,
     ) -> Result<Moment, RunResult> {
         if self.next_cycle_check.get().has_passed() {
-            let stands_by = matches!(obstacle, Obstacle::OtherRun(_));
+            let stands_by = matches!(obstacle, Obstacle::OtherRun(..));
             if let Some(cycle) = zk.keep_retrying(|zk| request.find_cycle(zk, stands_by))? {
                 return Err(self.give_up(Some(format!("deadlock, a cycle of waits: {cycle}"))));
             }
@@ -99,7 +125,7 @@ impl<'a> Wait<'a> {
 
     /// Notes that the slot or key is ours, so that no other run of it is in the way any more.
     pub fn clear_other_run(&self) {
-        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(_)));
+        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(..)));
         self.next_cycle_check.set(self.since);
     }
 
@@ -127,9 +153,29 @@ impl<'a> Wait<'a> {
         error.into()
     }
 
-    pub fn skip() -> RunResult {
-        step!("skipped: this is another run's, or is done");
-        RunResult::without_job(Status::Success)
+    /// Ends the run as a skip. Under cron that is silent, unless it drops a start of this host's own.
+    pub fn skip(&self, skip: &Skip) -> RunResult {
+        match skip.drops_a_start {
+            _ if self.plan.is_quiet => {}
+            true => warn!("{skip}"),
+            false if log::explains() => warn!("{skip}"),
+            false => {}
+        }
+        RunResult::without_job(Exit::Code(self.plan.skip_status.into()))
+    }
+
+    /// Ends the run as a skip, because a reservation has paused its job.
+    pub fn pause(&self, reservation: &Contender) -> RunResult {
+        if self.explains() {
+            let remark = locks::remark(reservation).unwrap_or_default();
+            warn!("skipped: {} is paused by {}: {remark}", reservation.path, reservation.describe());
+        }
+        let exit = Ok(Exit::Code(self.plan.skip_status.into()));
+        RunResult { exit, outcome: Some(Outcome::Paused), by: Some(reservation.describe()), time_left: None }
+    }
+
+    fn explains(&self) -> bool {
+        !self.plan.is_quiet && log::explains()
     }
 
     fn has_waited(&self) -> bool {
@@ -138,7 +184,8 @@ impl<'a> Wait<'a> {
 
     fn give_up(&self, explanation: Option<String>) -> RunResult {
         match (&*self.last_obstacle.borrow(), self.plan.slot(), explanation) {
-            (Some(Obstacle::OtherRun(_)), Some(_), _) => return Self::skip(),
+            (Some(Obstacle::OtherRun(_, skip)), Some(_), _) => return self.skip(skip),
+            _ if self.plan.is_quiet => {}
             (Some(Obstacle::Lock(blocked)), Some(slot), explanation) => {
                 let why = explanation.unwrap_or_else(|| format!("{} is still held", blocked.path));
                 warn!("overrun: slot {slot} did not run: {why}");
@@ -147,19 +194,30 @@ impl<'a> Wait<'a> {
             _ => {}
         }
         let time_left = (self.deadline() != Moment::NEVER).then_some(QUICK_CLEANUP);
-        RunResult { exit: Ok(Exit::Code(self.plan.busy_status.into())), outcome: Some(Outcome::Overrun), time_left }
+        RunResult {
+            exit: Ok(Exit::Code(self.plan.busy_status.into())),
+            outcome: Some(Outcome::Overrun),
+            by: None,
+            time_left,
+        }
     }
 }
 
 impl Obstacle {
-    fn describe(&self, zk: &mut Client) -> zk::Result<String> {
+    /// Text that changes when another holder is in the way.
+    fn identity(&self) -> Option<String> {
+        Some(match self {
+            Self::Lock(blocked) => blocked.first_node.clone(),
+            Self::OtherRun(host, _) => host.clone().unwrap_or_default(),
+        })
+    }
+
+    fn describe(&self, zk: &mut Client) -> zk::Result<State> {
         Ok(match self {
             Self::Lock(blocked) => {
-                let holder = blocked.holder(zk)?.map_or("another client".into(), |owner| owner.describe());
-                format!("{} ahead for {}, held by {holder}", blocked.ahead, blocked.path)
+                State::Behind { ahead: blocked.ahead, path: blocked.path.clone(), holder: blocked.holder(zk)? }
             }
-            Self::OtherRun(Some(host)) => format!("another run is under way on {host}"),
-            Self::OtherRun(None) => "another run is under way".into(),
+            Self::OtherRun(host, _) => State::OtherRun(host.clone()),
         })
     }
 }

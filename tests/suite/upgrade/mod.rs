@@ -29,6 +29,7 @@ macro_rules! in_both_orders {
 
 mod locks;
 mod records;
+mod reservations;
 
 use std::path::PathBuf;
 use std::process::Command;
