@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
 use super::findings::Findings;
+use crate::schedule::{Once, Period, Rule};
 use crate::sys::{cgroup, priority, proc};
 
 pub fn check(findings: &mut Findings) {
@@ -45,19 +46,16 @@ fn check_cpu_limit(findings: &mut Findings) {
 }
 
 fn check_zone(findings: &mut Findings) {
-    let chosen = ["CRON_TZ", "TZ"].into_iter().find_map(|variable| Some((variable, env::var(variable).ok()?)));
-    let (source, zone) = match chosen {
-        Some((variable, name)) if matches!(name.as_str(), "" | "UTC" | "Etc/UTC") => (variable, Ok(TimeZone::UTC)),
-        Some(("CRON_TZ", name)) => ("CRON_TZ", TimeZone::get(&name)),
-        Some((variable, _)) => (variable, TimeZone::try_system()),
-        None => ("the host", Ok(TimeZone::system())),
-    };
-    match zone {
-        Ok(zone) => {
-            let name = zone.iana_name().map(|name| format!("{name}, ")).unwrap_or_default();
-            let offset = zone.to_offset(jiff::Timestamp::now());
-            findings.ok(format!("schedules use the zone from {source}: {name}now UTC{offset}"));
-        }
-        Err(_) => findings.problem(format!("the time zone in {source} is unknown; correct it, or install tzdata")),
+    // A weekly job loads the zone, so this fails exactly when such a run would.
+    if let Err(error) = Once::current_slot(&Rule::Period(Period::Week), 1, false) {
+        return findings.problem(error);
     }
+    let of_variable = |variable| Some(format!("{variable}={}", env::var(variable).ok()?));
+    let chosen = of_variable("CRON_TZ").filter(|setting| setting != "CRON_TZ=").or_else(|| of_variable("TZ"));
+    let zone = chosen.unwrap_or_else(|| {
+        let zone = TimeZone::system();
+        let name = zone.iana_name().map(|name| format!("{name}, ")).unwrap_or_default();
+        format!("the host's zone: {name}now UTC{}", zone.to_offset(jiff::Timestamp::now()))
+    });
+    findings.ok(format!("schedules use {zone}"));
 }

@@ -140,11 +140,10 @@ fn a_clock_that_faketime_has_moved_is_found() {
 fn the_zone_is_shown_and_an_unknown_one_is_found() {
     let scene = Scene::default();
     let with = |variables: &[(&str, &str)]| scene.zklock(DOCTOR).envs(variables.iter().copied()).finish();
-    with(&[("TZ", "Asia/Tokyo")]).has_no_problem().finds("ok", "from TZ: Asia/Tokyo, now UTC+09");
-    with(&[("TZ", "Asia/Tokyo"), ("CRON_TZ", "Asia/Kolkata")])
-        .has_no_problem()
-        .finds("ok", "from CRON_TZ: Asia/Kolkata");
-    with(&[("TZ", "Mars/Olympus")]).has_one_problem("zone in TZ is unknown");
+    with(&[("TZ", "Asia/Tokyo")]).has_no_problem().finds("ok", "use TZ=Asia/Tokyo");
+    with(&[("TZ", "Asia/Tokyo"), ("CRON_TZ", "JST-9")]).has_no_problem().finds("ok", "use CRON_TZ=JST-9");
+    with(&[]).has_no_problem().finds("ok", "the host's zone");
+    with(&[("TZ", "Mars/Olympus")]).has_one_problem("unknown time zone TZ=");
 }
 
 #[test]
