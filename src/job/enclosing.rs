@@ -8,7 +8,7 @@ use std::fs::File;
 
 use nix::unistd::Pid;
 
-use super::GUARD_NAME;
+use super::tree::GUARD_NAME;
 use crate::sys::proc::{self, Process};
 
 pub struct EnclosingJob {

@@ -14,12 +14,15 @@ use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::time::ClockId;
 use nix::unistd::{Pid, getpgid, getpgrp, getsid, setsid};
 
+use super::command::Command;
+use super::limits::{Leftovers, Limits};
 use super::message::{Channel, Ending, Environment, FromGuard, Received, Stop, ToGuard};
 use super::phase::{Event, Phase};
 use super::signals::{Signals, await_readable};
 use super::spawn::{self, Gate};
 use super::timing::Timing;
-use super::{Command, GUARD_NAME, Leftovers, Limits, daemon, enclosing, tree};
+use super::tree::{self, GUARD_NAME};
+use super::{daemon, enclosing};
 use crate::clock::Moment;
 use crate::sys::process::{Reaped, reap};
 use crate::sys::{self, priority, proc};

@@ -9,11 +9,13 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::wait::waitpid;
 use nix::unistd::{self, Pid};
 
+use super::command::Command;
 use super::enclosing::EnclosingJob;
+use super::limits::Limits;
 use super::message::{Channel, Ending, Environment, FromGuard, Stop, ToGuard, channel};
 use super::signals::{STOP_SIGNALS, Signals, await_readable};
 use super::strangers::Strangers;
-use super::{Command, Limits, guard, tree};
+use super::{guard, tree};
 use crate::clock::Moment;
 use crate::exit::Status;
 use crate::lease::Cutoff;

@@ -3,9 +3,9 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use super::limits::{Leftovers, Limits};
 use super::message::{Ending, Stop};
 use super::signals::STOP_SIGNALS;
-use super::{Leftovers, Limits};
 use crate::clock::Moment;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,15 +1,18 @@
 //! The descendants of this process. It is a subreaper, so no `setsid` or double fork leaves them.
 
 use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::time::Duration;
 
 use nix::unistd::Pid;
 use rustix::io::Errno;
 use rustix::process::{self, PidfdFlags, Signal};
 
-use super::GUARD_NAME;
 use crate::clock::Moment;
 use crate::sys::proc::{self, Process};
+
+/// The guard's process name. Killing zklock by name or by command line must miss the guard.
+pub const GUARD_NAME: &CStr = c"lease-guard";
 
 /// How long the guard of a nested run may outlive the KILL of its tree, to delete that run's nodes.
 const NESTED_CLEANUP_TIME: Duration = Duration::from_millis(750);

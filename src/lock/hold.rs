@@ -1,11 +1,11 @@
 //! A lock that is ours, and how its holder learns that it no longer is.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::time::Duration;
 
 use super::inside::{self, Inside};
 use super::layout::{LockSpec, Marker};
+use super::loss::Loss;
 use super::owner::Owner;
 use crate::clock::Moment;
 use crate::lease::Pace;
@@ -13,27 +13,6 @@ use crate::zk::{self, Client, Error, Node, Op, path};
 
 /// A job shorter than this costs no watches and no heartbeat.
 const WATCH_DELAY: Duration = Duration::from_millis(50);
-
-pub enum Loss {
-    /// With who asked.
-    Broken(Box<Owner>),
-    /// With the node.
-    Deleted(String),
-    /// The reservation of this owner, which the run is inside, has ended.
-    Unreserved(String),
-    Session(Error),
-}
-
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Broken(asker) => write!(f, "the lock was broken by {}", asker.describe()),
-            Self::Deleted(node) => write!(f, "the lock was lost, as {node} was deleted"),
-            Self::Unreserved(owner) => write!(f, "reservation '{owner}' has expired, or was released or broken"),
-            Self::Session(error) => write!(f, "the lock was lost, as {error}"),
-        }
-    }
-}
 
 pub struct Hold {
     /// Higher for each later exclusive holder.

@@ -3,9 +3,9 @@
 //! It makes ephemeral nodes of its own with the reservation's sequence numbers. However the reservation ends,
 //! these keep its place in the queue until the job is dead.
 
-use super::hold::Loss;
 use super::inspect::{self, Contender};
 use super::layout::LockSpec;
+use super::loss::Loss;
 use super::owner::Owner;
 use super::reservation::{self, State};
 use crate::clock::Moment;

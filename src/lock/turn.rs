@@ -2,9 +2,10 @@
 
 use super::blocked::Blocked;
 use super::blockers::{Blockers, Verdict};
-use super::hold::{self, Hold, Loss};
+use super::hold::{self, Hold};
 use super::inside::{self, Inside};
 use super::layout::LockSpec;
+use super::loss::Loss;
 use super::nesting::LockRequest;
 use crate::clock::Moment;
 use crate::zk::{self, Client, Error, Listing, Reply, path};

@@ -81,9 +81,8 @@ impl<const N: usize> Table<N> {
         if let Some(room) = self.room {
             self.fit(room);
         }
-        let in_colour = stdout().is_terminal()
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-            && !super::waiting::is_dumb();
+        let in_colour =
+            stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb();
 
         let mut table = String::new();
         for (number, line) in self.lines.iter().enumerate() {
@@ -102,6 +101,11 @@ impl<const N: usize> Table<N> {
         }
         table
     }
+}
+
+/// Whether the terminal takes no escape sequences.
+pub(super) fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 
 fn style_of(line: usize, title: &str, cell: &str) -> Style {

@@ -9,6 +9,7 @@ use nix::unistd::{getpgrp, tcgetpgrp};
 use unicode_width::UnicodeWidthStr;
 
 use super::locks;
+use super::table::is_dumb;
 use crate::clock::Moment;
 use crate::lock::inspect::Contender;
 use crate::log;
@@ -115,8 +116,4 @@ impl Drop for WaitingLine {
     fn drop(&mut self) {
         log::erase_live_line();
     }
-}
-
-pub(super) fn is_dumb() -> bool {
-    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }

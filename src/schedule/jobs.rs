@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
+use self::state::Reading;
 pub use self::state::{Job, State};
 use super::history::Stored;
 use super::latest::{self, Latest};
@@ -44,17 +45,6 @@ impl Survey {
 pub enum Keys {
     Read,
     Ignore,
-}
-
-/// What has been read of one job.
-#[derive(Default)]
-struct Reading {
-    recent: Recent,
-    /// The slot that was claimed last, and the zxid of that claim.
-    latest: Option<(String, i64)>,
-    /// The paths to read in the next round.
-    wanted: Vec<String>,
-    is_hidden: bool,
 }
 
 /// Returns the directories in which to look for the jobs at or below a path. The path's own records lie beside it.

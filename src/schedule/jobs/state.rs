@@ -3,14 +3,25 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Reading;
 use crate::lock::inspect::Contender;
 use crate::schedule::history::Stored;
 use crate::schedule::missed::{Calendar, next_missed_at};
+use crate::schedule::recent::Recent;
 use crate::schedule::rule::MAX_DELAY;
 use crate::schedule::run::{Outcome, Run};
 
-/// Trouble comes first.
+/// What has been read of one job.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub recent: Recent,
+    /// The slot that was claimed last, and the zxid of that claim.
+    pub latest: Option<(String, i64)>,
+    /// The paths to read in the next round.
+    pub wanted: Vec<String>,
+    pub is_hidden: bool,
+}
+
+/// How a job is doing. Trouble sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {

@@ -12,6 +12,7 @@ use futures::future::{BoxFuture, Fuse, poll_fn};
 use serde::{Deserialize, Serialize};
 use zookeeper_client::{Error as CrateError, SessionInfo, SessionState, StateWatcher};
 
+use super::failure::Failure;
 use super::options::Transport;
 use super::requests::Requests;
 use super::runtime;
@@ -42,25 +43,6 @@ impl SessionToken {
     pub fn id(&self) -> SessionId {
         SessionId(self.0.id().0)
     }
-}
-
-/// Why a connection could not be opened.
-#[derive(Clone, PartialEq)]
-pub enum Failure {
-    SessionLost,
-    Unauthenticated,
-    KeyMismatch,
-    #[cfg(feature = "kerberos")]
-    NoTicket {
-        why: String,
-        is_lasting: bool,
-    },
-    #[cfg(feature = "kerberos")]
-    TicketRefused,
-    NoAnswer,
-    ReplyTooLarge,
-    /// Anything else that the network or the server did.
-    Unknown,
 }
 
 pub struct Connection {

@@ -14,7 +14,7 @@ use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE, OidSet};
 use zookeeper_client::SaslOptions;
 
-use super::connection::Failure;
+use super::failure::Failure;
 use crate::background;
 use crate::sys::gssapi;
 

@@ -17,6 +17,7 @@
 //! | Hides its socket, and leaves Nagle's algorithm on | Finds the socket among the open descriptors |
 
 mod connection;
+mod failure;
 #[cfg(feature = "kerberos")]
 mod kerberos;
 mod options;
@@ -24,7 +25,8 @@ mod requests;
 mod runtime;
 mod types;
 
-pub use connection::{Connection, Failure, REPLY_TOO_LARGE, SessionId, SessionToken};
+pub use connection::{Connection, REPLY_TOO_LARGE, SessionId, SessionToken};
+pub use failure::Failure;
 #[cfg(feature = "kerberos")]
 pub use kerberos::{Kerberos, is_awaiting_kdc};
 pub use options::{Credentials, Tls, Transport};
