@@ -29,8 +29,8 @@ pub fn jobs(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit>
 /// Reads the jobs at or below a path, and the reservations that pause them.
 pub(super) fn survey(connection: &mut Connection, path: &str, keys: Keys) -> zk::Result<Survey> {
     let mut survey = connection.retry(|zk| jobs::survey(zk, jobs::tops_for(path), keys))?;
-    if survey.has_reservations {
-        survey.note_pauses(&connection.retry(|zk| walk::locks_below(zk, path, RECORDS_SUFFIX))?.contenders);
+    for dir in std::mem::take(&mut survey.reserved_dirs) {
+        survey.note_pauses(&connection.retry(|zk| walk::locks_below(zk, &dir, RECORDS_SUFFIX))?.contenders);
     }
     Ok(survey)
 }

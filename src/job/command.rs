@@ -16,19 +16,24 @@ use crate::exit::Status;
 pub struct Command {
     pub(super) program: OsString,
     pub(super) arguments: Vec<OsString>,
-    /// For `list` and the history. Arguments can hold secrets, so this is all that is stored.
+    /// For `list` and the history. Arguments can hold secrets, so this and `first_word` are all that is stored.
     pub name: String,
+    /// The program that is started first. Records hold it, and hosts with 0.1.0 tell jobs apart by it.
+    pub first_word: String,
 }
 
 impl Command {
     pub fn direct(program: &OsStr, arguments: &[OsString]) -> Self {
-        Self { program: program.into(), arguments: arguments.into(), name: program_name::of_direct(program, arguments) }
+        let (name, first_word) =
+            (program_name::of_direct(program, arguments), program_name::base_name(&program.to_string_lossy()));
+        Self { program: program.into(), arguments: arguments.into(), name, first_word }
     }
 
     pub fn in_shell(script: &OsStr) -> Self {
         let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
         let name = program_name::of_shell_line(&shell, script);
-        Self { program: shell, arguments: vec!["-c".into(), script.into()], name }
+        let first_word = program_name::first_of_shell_line(&shell, script);
+        Self { program: shell, arguments: vec!["-c".into(), script.into()], name, first_word }
     }
 
     /// Returns the whole command line, which may hold secrets. The program's directory is left out, since cron and

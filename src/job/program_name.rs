@@ -30,6 +30,14 @@ pub fn of_shell_line(shell: &OsStr, line: &OsStr) -> String {
     of_line(&line.to_string_lossy()).unwrap_or_else(|| base_name(&shell.to_string_lossy()))
 }
 
+/// Returns the program that a line starts first, be it `cd` or an interpreter. In doubt, that is the shell.
+pub fn first_of_shell_line(shell: &OsStr, line: &OsStr) -> String {
+    let line = line.to_string_lossy();
+    let first = shell_line::commands(&line).into_iter().flatten().find(|word| !is_assignment(word));
+    let first = first.filter(|word| !word.contains('=')).map(|word| base_name(&word)).filter(|name| is_plain(name));
+    first.unwrap_or_else(|| base_name(&shell.to_string_lossy()))
+}
+
 /// Tells whether a command's first word is its job's name, whatever words follow.
 pub fn names_a_job(first_word: &str) -> bool {
     let is_preparation = PREPARATIONS.split(' ').any(|known| known == first_word);
@@ -65,7 +73,7 @@ fn of_program(program: &str, arguments: &[String]) -> String {
     job.unwrap_or_else(|| launcher.name(&name).into())
 }
 
-fn base_name(program: &str) -> String {
+pub fn base_name(program: &str) -> String {
     Path::new(program).file_name().and_then(OsStr::to_str).unwrap_or(program).chars().take(255).collect()
 }
 

@@ -15,6 +15,7 @@ use super::record::{self, Record};
 use super::run::{Outcome, Run};
 use super::{prune, recent};
 use crate::clock::Moment;
+use crate::job::Command;
 use crate::lock::{Owner, claimant};
 use crate::zk::{self, Access, Client, Error, Kind, Node, Op, ParentAcls, ignore_conflict, path, time_of};
 
@@ -53,12 +54,12 @@ struct Found {
 }
 
 impl Claim {
-    pub fn new(lock: &str, once: Once, command_line: Vec<u8>) -> Self {
+    pub fn new(lock: &str, once: Once, command: &Command) -> Self {
         Self {
             lock: lock.into(),
             node: path::join(&record::records_dir(lock), &once.record_name()),
-            run: Run::default(),
-            tagger: once.due_slot().and_then(|_| Tagger::load(command_line)),
+            run: Run { program: Some(command.first_word.clone()), job: Some(command.name.clone()), ..Run::default() },
+            tagger: once.due_slot().and_then(|_| Tagger::load(command.line())),
             started: Moment::now(),
             server_time: None,
             owned: None,
@@ -77,10 +78,10 @@ impl Claim {
             let label = history.newest_slot().ok_or_else(|| self.nothing_to_repeat())?;
             self.node = path::join(path::parent(&self.node), label);
         }
-        let (id, Owner { host, user, program, .. }) = (zk.id().to_string(), owner.clone());
+        let (id, Owner { host, user, .. }) = (zk.id().to_string(), owner.clone());
         let command_tag = self.tagger.as_ref().map(|tagger| tagger.tag(&id));
         let (fired_at, again) = (self.once.firing().map(|firing| firing.fired_at), self.once.is_again);
-        self.run = Run { id, host, user, program, command_tag, fired_at, again, ..Run::default() };
+        self.run = Run { id, host, user, command_tag, fired_at, again, ..self.run.clone() };
         Ok(())
     }
 

@@ -20,8 +20,8 @@ pub struct Survey {
     pub jobs: Vec<Job>,
     /// The nodes that an ACL hides. Jobs may lie below them.
     pub hidden: Vec<String>,
-    /// Whether a reservation was seen on the way, so that `note_pauses` has something to find.
-    pub has_reservations: bool,
+    /// The directories in which a reservation was seen, for the caller to read and give to `note_pauses`.
+    pub reserved_dirs: Vec<String>,
 }
 
 impl Survey {
@@ -64,8 +64,8 @@ pub fn tops_for(path: &str) -> Vec<String> {
 
 /// Reads the jobs whose records are in or below these directories. Each round asks for all jobs at once.
 pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Survey> {
-    let mut has_reservations = false;
-    let (mut readings, mut hidden) = find(zk, tops, keys, &mut has_reservations)?;
+    let mut reserved_dirs = vec![];
+    let (mut readings, mut hidden) = find(zk, tops, keys, &mut reserved_dirs)?;
     loop {
         let wanted: Vec<_> = readings.values_mut().flat_map(|reading| reading.wanted.drain(..)).collect();
         if wanted.is_empty() {
@@ -91,7 +91,7 @@ pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Surv
     let now = Timestamp::now();
     let jobs = readings.iter().filter_map(|(dir, reading)| Job::new(lock_of(dir)?, reading, now));
     let by_path: BTreeMap<_, _> = jobs.map(|job| (job.path.clone(), job)).collect();
-    Ok(Survey { jobs: by_path.into_values().collect(), hidden, has_reservations })
+    Ok(Survey { jobs: by_path.into_values().collect(), hidden, reserved_dirs })
 }
 
 /// Lists the directories of records, and does not look inside the records.
@@ -99,14 +99,14 @@ fn find(
     zk: &mut Client,
     tops: Vec<String>,
     keys: Keys,
-    has_reservations: &mut bool,
+    reserved_dirs: &mut Vec<String>,
 ) -> zk::Result<(HashMap<String, Reading>, Vec<String>)> {
     let mut readings = HashMap::new();
     let hidden = zk.list_many(tops, |dir, names, dirs| {
         let is_ours = |name: &String| record::is_slot(name) || record::is_key(name) || name == latest::NAME;
         let has_records = lock_of(&dir).is_some();
         let (ours, others): (Vec<_>, _) = names.into_iter().partition(|name| has_records && is_ours(name));
-        *has_reservations |= others.iter().any(|name| reservation::is_name(name));
+        reserved_dirs.extend(others.iter().any(|name| reservation::is_name(name)).then(|| dir.clone()));
         dirs.extend(others.iter().map(|name| path::join(&dir, name)).filter(|child| child != "/zookeeper"));
         if !ours.is_empty() {
             let is_wanted = |name: &&String| *name == latest::NAME || (keys == Keys::Read && record::is_key(name));

@@ -11,12 +11,16 @@ pub struct Run {
     pub id: String,
     pub host: Option<String>,
     pub user: Option<String>,
-    pub program: Option<String>,
+    /// The command's first word.
+    pub(super) program: Option<String>,
     pub started_at: Timestamp,
     pub duration_seconds: Option<f64>,
     pub exit_code: Option<i32>,
     pub outcome: Outcome,
 
+    /// The job's name, which looks past `cd`, `nice` and interpreters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) job: Option<String>,
     /// Only in the stored form: the outcome, where `outcome` holds the nearest one that version 1 began with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) detail: Option<String>,
@@ -99,9 +103,14 @@ impl Run {
         self.host.is_some() && (&self.host, &self.user) == (&other.host, &other.user)
     }
 
-    /// The program, if it names the job. 0.1.0 stored a command's first word, which may be `cd` or `php8.3`.
+    /// Returns the best name that there is for the job.
+    pub fn name(&self) -> Option<&str> {
+        self.job.as_deref().or(self.program.as_deref())
+    }
+
+    /// Returns a name that tells this job from others. 0.1.0 stored only the first word, which may be `cd` or `php8.3`.
     pub(super) fn job_name(&self) -> Option<&str> {
-        self.program.as_deref().filter(|name| self.fired_at.is_some() || names_a_job(name))
+        self.name().filter(|name| self.job.is_some() || names_a_job(name))
     }
 
     pub(super) fn who(&self) -> String {

@@ -40,7 +40,7 @@ fn carry_out(connection: &ConnectionOptions, plan: Plan) -> Result<Exit> {
 
     let mut job = Job::prepare(&plan.command, plan.limits, |json| cleanup::delete_nodes(&settings, json))?;
     let events = job.events().into_iter().map(Descriptor::new).collect::<Result<Vec<_>, _>>()?;
-    let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once, plan.command.line()));
+    let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once, &plan.command));
     let mut sessions = Sessions::<Gone>::new(&settings);
 
     let acquired = Acquisition { plan: &plan, claim: claim.as_mut() }.run(&mut sessions, &mut job, &events);

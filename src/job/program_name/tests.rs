@@ -127,7 +127,8 @@ proptest! {
     #[test]
     fn no_argument_becomes_the_name(line in line_with_secrets()) {
         let nested = format!("nice sh -c {} secret", shlex::try_quote(&line).unwrap());
-        for name in [line_name(&line), line_name(&nested), direct_name(&nested)] {
+        let first_word = first_of_shell_line("/bin/sh".as_ref(), line.as_ref());
+        for name in [line_name(&line), line_name(&nested), direct_name(&nested), first_word] {
             prop_assert!(!name.contains("secret"), "{name}");
         }
     }

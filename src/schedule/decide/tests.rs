@@ -21,7 +21,7 @@ fn slot(attempts: usize) -> Once {
 /// Makes a run of `job` on a host of its own.
 fn run(id: usize, outcome: Outcome) -> Run {
     let (host, fired_at) = (Some(format!("host{id}")), slot(1).firing().map(|firing| firing.fired_at));
-    Run { id: id.to_string(), outcome, host, program: Some("job".into()), fired_at, ..Run::default() }
+    Run { id: id.to_string(), outcome, host, job: Some("job".into()), fired_at, ..Run::default() }
 }
 
 fn outcomes() -> impl Strategy<Value = Vec<Outcome>> {
@@ -72,7 +72,7 @@ proptest! {
 
     #[test]
     fn another_program_is_never_skipped_in_silence(outcomes in outcomes(), attempts in 1..5usize) {
-        let (once, ours) = (slot(attempts), Run { program: Some("other".into()), ..run(99, Outcome::Running) });
+        let (once, ours) = (slot(attempts), Run { job: Some("other".into()), ..run(99, Outcome::Running) });
         let decision = decide(&once, Some(&take_turns(&once, &outcomes)), &ours, None, NOW);
         prop_assert!(matches!(decision, Decision::Refuse(_)));
     }

@@ -46,7 +46,7 @@ fn version_1_is_written_without_the_arguments() {
     let (run, said) = (&record["runs"][0], |script| fleet.shell(script).finish().stdout.trim().to_owned());
     assert!(run["id"].is_string() && run["duration_seconds"].is_f64());
     let run = json!({
-        "id": run["id"], "host": "db1", "user": said("id -un || :"), "program": "sh",
+        "id": run["id"], "host": "db1", "user": said("id -un || :"), "program": "sh", "job": "sh",
         "started_at": fleet.label(1.5), "duration_seconds": run["duration_seconds"], "exit_code": 3, "outcome": "failed",
         "fired_at": fleet.label(1.5), "command_tag": run["command_tag"].as_str().unwrap(),
     });

@@ -63,7 +63,7 @@ fn two_jobs_on_one_first_path_are_told_apart() {
     start("db1", "cd . && ./vacuum two").refuses(78, "on this host for another command line");
     // Hosts often pass their own names or paths.
     start("db2", "cd . && ./vacuum two").exits(0).quietly();
-    assert_eq!(fleet.runs(), ["vacuum"]);
+    assert_eq!((fleet.runs(), fleet.column("program")), (vec!["vacuum".into()], vec!["vacuum".into()]));
 }
 
 #[test]

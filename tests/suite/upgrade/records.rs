@@ -11,6 +11,7 @@ use crate::schedules::fleet::{Fleet, GATED, PERIOD, WORK, signal};
 
 in_both_orders!(
     a_slot_runs_once,
+    a_job_that_the_two_name_differently_runs_once,
     a_period_has_the_same_slots_in_both,
     hosts_that_fire_together_run_once,
     attempts_are_counted_across_both,
@@ -47,6 +48,52 @@ fn a_slot_runs_once(first: &Fleet, second: &Fleet) {
         assert_skips(second, second.fire_at(seconds + 5.0, "", GATED));
     }
     assert_eq!(first.runs(), [first.label(0.0), first.label(PERIOD)]);
+}
+
+fn a_job_that_the_two_name_differently_runs_once(first: &Fleet, second: &Fleet) {
+    first.write("job.sh", WORK);
+    let lines = ["cd . && sh job.sh", "(cd .; . ./job.sh)", "A='b c' nice /bin/sh job.sh", "/bin/sh job.sh >/dev/null"];
+    for (job, line) in lines.into_iter().enumerate() {
+        for fleet in [first, second] {
+            let mut start = fleet.zklock_at(0.0, &format!("run -p $LOCK/{job} --once-per day -c"));
+            start.arg(line).finish().exits(0).quietly();
+        }
+    }
+    assert_eq!(first.runs().len(), lines.len());
+}
+
+#[test]
+#[ignore = "builds 0.1.0: scripts/test --test suite upgrade:: -- --ignored"]
+fn a_cron_expression_shares_the_slots_of_its_period() {
+    let (old, new) = super::old_and_new();
+    let schedules = [("minute", "* * * * *"), ("5m", "*/5 * * * *"), ("hour", "@hourly"), ("day", "@daily")];
+    for (job, (period, cron)) in schedules.repeat(2).into_iter().enumerate() {
+        let mut starts = [(&old, "--once-per", period), (&new, "--cron", cron)];
+        starts.rotate_left(job / schedules.len());
+        for (fleet, option, value) in starts {
+            let mut start = fleet.zklock_at(0.0, &format!("run -p $LOCK/{job} {option}"));
+            start.args([value, "sh", "-c", "--", WORK]).finish().exits(0).quietly();
+        }
+        assert_eq!(new.runs().len(), job + 1, "{period}");
+    }
+    assert!(new.zklock_at(0.0, "check $LOCK").finish().exits(0).stdout.contains("8 jobs"));
+}
+
+#[test]
+#[ignore = "builds 0.1.0: scripts/test --test suite upgrade:: -- --ignored"]
+fn the_release_reads_waiting_and_broken_runs_and_repeats_neither() {
+    let (old, new) = super::old_and_new();
+    let holder = new.hold("");
+    let run = new.fire("", GATED).start();
+    new.await_outcomes(&["waiting"]);
+    assert_eq!(old.outcomes(), ["running"]);
+    assert_skips(&old, old.fire("", GATED));
+    holder.release();
+    new.await_file("started");
+    new.zklock("break $LOCK").finish().exits(0);
+    run.finish().exits(75);
+    assert_eq!([new.outcomes(), old.outcomes()], [["broken"], ["lost"]]);
+    assert_skips(&old, old.fire("", GATED));
 }
 
 fn a_period_has_the_same_slots_in_both(first: &Fleet, second: &Fleet) {
