@@ -6,13 +6,14 @@ mod limits;
 mod measure;
 mod overlap;
 mod racing;
+mod schedules;
 mod stage;
 
 use stage::Stage;
 
 type Section = (&'static str, fn(&Stage));
 
-const SECTIONS: [Section; 9] = [
+const SECTIONS: [Section; 10] = [
     ("uncontended", racing::uncontended),
     ("throughput", racing::throughput),
     ("handoff", racing::handoff),
@@ -21,6 +22,7 @@ const SECTIONS: [Section; 9] = [
     ("memory", holding::memory),
     ("options", commands::options),
     ("looking", commands::looking),
+    ("schedules", schedules::schedules),
     ("overlap", overlap::overlap),
 ];
 
