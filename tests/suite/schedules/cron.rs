@@ -75,8 +75,8 @@ fn a_job_at_a_fixed_time_runs_once_across_zones_and_its_records_outlast_them() {
     let fire = |time: Timestamp, zone: &str| {
         start(&machine, time, zone, "--cron '0-59 9-10 * * *'").env("CRON_TZ", zone).finish().exits(0).quietly();
     };
-    // Tokyo has more than 100 slots before New York comes to the first.
-    (0..105).for_each(|minute| fire(in_2038("01-04T00:00") + minute.minutes(), "Asia/Tokyo"));
+    // London has more than 100 slots before New York comes to the first.
+    (0..105).for_each(|minute| fire(in_2038("01-04T09:00") + minute.minutes(), "Europe/London"));
     fire(in_2038("01-04T14:00"), "America/New_York");
     assert_eq!(machine.fleet.runs().len(), 105);
 }
