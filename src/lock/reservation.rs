@@ -1,7 +1,7 @@
 //! Reservations: places in a queue that belong to a name, and last for a stated time by ZooKeeper's clock.
 //!
 //! One queues as any run does, and at the head swaps its ephemeral nodes for persistent ones of the same names.
-//! Those names hold its session's id, so they never come again. docs/reservations.md has the stored format.
+//! Those names hold its session's id, so they never come again. docs/nodes.md has the stored format.
 
 use std::time::Duration;
 

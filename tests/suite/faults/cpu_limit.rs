@@ -134,7 +134,7 @@ fn for_each_case(measure: impl Fn(&Server, &str, &str) -> (String, bool) + Sync)
 
 /// The silences begin from 0 to 9 s into the job. An early one leaves the smallest margin.
 #[test]
-#[ignore = "a measurement: see docs/guarantees.md"]
+#[ignore = "a measurement: see docs/evidence.md"]
 fn overlaps() {
     let (trials, lanes) = (setting("CPU_TRIALS", 20), setting("CPU_LANES", 2));
     for_each_case(|server, user, tasks| {
@@ -162,7 +162,7 @@ fn overlaps() {
 }
 
 #[test]
-#[ignore = "a measurement: see docs/guarantees.md"]
+#[ignore = "a measurement: see docs/evidence.md"]
 fn needless_stops() {
     let span = Duration::from_secs(setting("CPU_SECONDS", 600));
     for_each_case(|server, user, tasks| match BusyHolder::start(server, user, tasks, "").stop_within(span) {

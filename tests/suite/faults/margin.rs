@@ -39,7 +39,7 @@ fn margin(fault: &str, children: usize, session: u64) -> Duration {
 }
 
 #[test]
-#[ignore = "a measurement: see docs/guarantees.md"]
+#[ignore = "a measurement: see docs/evidence.md"]
 fn smallest() {
     let (rounds, session) = (setting("MARGIN_ROUNDS", 10), setting("MARGIN_SESSION", 4));
     let cores = std::thread::available_parallelism().unwrap().get();
