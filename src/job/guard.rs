@@ -50,7 +50,7 @@ struct Guard<'a> {
     has_named_leftovers: bool,
 }
 
-/// Guards the job until zklock dismisses it with KILL. If zklock dies instead, this ends the job and
+/// Guards the job until zklock kills it. If zklock dies instead, this ends the job and
 /// returns the cleanup that zklock last set.
 pub fn run(
     wrapper: &mut Channel<FromGuard, ToGuard>,
@@ -183,8 +183,8 @@ impl Guard<'_> {
     /// Sends TERM or KILL to the job's processes, and returns when to do so again.
     fn signal_tree(&mut self, kill_at: Moment) -> Moment {
         let report = |warning| self.wrapper.send(&FromGuard::Warning(warning));
-        let last_call = self.timing.as_ref().map_or(Moment::NEVER, |timing| timing.early_cutoff().kill_at);
-        self.killer.signal(proc::children(Pid::this()), kill_at, last_call, report)
+        let lease_kill_at = self.timing.as_ref().map_or(Moment::NEVER, |timing| timing.early_cutoff().kill_at);
+        self.killer.signal(proc::children(Pid::this()), kill_at, lease_kill_at, report)
     }
 
     /// Ends the job if its leftovers may go. It returns when to check again, since nothing announces a `setsid`.

@@ -110,7 +110,7 @@ impl Job {
             if self.signals.is_fatal(received.signal) {
                 return Ok(Some(received.signal));
             }
-            self.tend_children();
+            self.handle_sigchld();
         }
         match self.channel.receive() {
             _ if self.ending.is_some() => Ok(None),
@@ -153,7 +153,7 @@ impl Job {
         // the guard reports their end we have that signal too, so signals are read after reports.
         while let Some(received) = self.signals.next() {
             if received.signal == libc::SIGCHLD {
-                self.tend_children();
+                self.handle_sigchld();
                 continue;
             } else if self.is_awaiting_leftovers && STOP_SIGNALS.contains(&received.signal) {
                 self.cut_short_by.get_or_insert(received.signal);
@@ -187,12 +187,12 @@ impl Job {
     }
 
     /// Ends the guard. Until then, it would clean up after zklock's death.
-    pub fn dismiss(&self, _: &Gone) {
+    pub fn kill_guard(&self, _: &Gone) {
         self.signal_guard(libc::SIGKILL);
     }
 
     /// Answers a SIGCHLD, which may mean that someone stopped the guard, or that a stranger has ended.
-    fn tend_children(&mut self) {
+    fn handle_sigchld(&mut self) {
         self.signal_guard(libc::SIGCONT);
         self.update_strangers();
     }
@@ -210,7 +210,7 @@ impl Job {
         self.signal_guard(libc::SIGKILL);
         self.guard.take().map(|guard| waitpid(guard, None));
         let (mut killer, now) = (tree::Killer::default(), Moment::now());
-        let last_call = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
+        let lease_kill_at = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
         loop {
             self.update_strangers();
             let mut children = proc::children(Pid::this());
@@ -220,7 +220,7 @@ impl Job {
             }
             // Reaping a process can leave us its children, so list them again before concluding anything.
             if children.iter().filter(|&&child| !matches!(reap(Some(child)), Reaped::NoneYet)).count() == 0 {
-                let pause = killer.signal(children, now, last_call, |warning| warn!("{warning}")) - Moment::now();
+                let pause = killer.signal(children, now, lease_kill_at, |warning| warn!("{warning}")) - Moment::now();
                 await_readable(&[self.signals.descriptor.as_fd()], pause.as_millis() as u16);
                 while self.signals.next().is_some() {}
             }
@@ -231,7 +231,7 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         let gone = self.ensure_gone();
-        self.dismiss(&gone);
+        self.kill_guard(&gone);
         if self.cutoff.is_none() && self.strangers.is_none() {
             // This reaps the command's process, which still stands at its gate. It also ends by itself, and
             // where it could be taken for a stranger it is left to do so.

@@ -62,16 +62,16 @@ pub struct Killer {
 
 impl Killer {
     /// Sends these children and all below them TERM once, or KILL from `kill_at` on, and returns when to be called
-    /// again: one pass can miss a new process. From `last_call` on, nothing is put off and nobody is spared.
+    /// again: one pass can miss a new process. From `lease_kill_at` on, nothing is put off and nobody is spared.
     /// `report` gets one warning of processes that we may not kill.
     pub fn signal(
         &mut self,
         children: Vec<Pid>,
         kill_at: Moment,
-        last_call: Moment,
+        lease_kill_at: Moment,
         report: impl FnOnce(String),
     ) -> Moment {
-        let kill_at = kill_at.min(last_call);
+        let kill_at = kill_at.min(lease_kill_at);
         if !kill_at.has_passed() {
             if !std::mem::replace(&mut self.has_sent_term, true) {
                 // On a starved host this pass can last until KILL is due.
@@ -81,7 +81,7 @@ impl Killer {
             }
             return kill_at;
         }
-        let spares_guards = !last_call.min(kill_at + NESTED_CLEANUP_TIME).has_passed();
+        let spares_guards = !lease_kill_at.min(kill_at + NESTED_CLEANUP_TIME).has_passed();
         let choose = |process: &Process| -> &[Signal] {
             if spares_guards && is_guard(process) { &[Signal::CONT] } else { &[Signal::KILL] }
         };
@@ -92,7 +92,7 @@ impl Killer {
             report(format!("not permitted to kill {}; keeping the lock while the session lasts", names(unkillable)));
         }
         let again = Moment::now() + pause_after(Moment::now() - kill_at);
-        if spares_guards { again.min(last_call) } else { again }
+        if spares_guards { again.min(lease_kill_at) } else { again }
     }
 }
 

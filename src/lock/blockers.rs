@@ -6,7 +6,7 @@ use super::blocked::{self, Blocked};
 use super::entry::{self, Entry};
 use super::layout::LockSpec;
 use super::queue::{self, Mode};
-use super::reservation;
+use super::reservation::{self, State};
 use crate::zk::{self, Client, Error, Listing, path};
 
 /// The default `jute.maxbuffer`, past which Java clients cannot read a listing.
@@ -52,7 +52,10 @@ impl Blockers {
         // A refusal on any path comes before a wait on any other.
         for (lock, ahead) in &queues {
             let Some((position, theirs)) = queue::disagreement(&modes(ahead), lock.mode) else { continue };
-            if watch(zk, lock, &ahead[position..=position], &mut self.non_contenders)?.is_empty() {
+            let other = &ahead[position];
+            if watch(zk, lock, std::slice::from_ref(other), &mut self.non_contenders)?.is_empty()
+                || (other.reserver.is_some() && matches!(reservation::look(zk, lock.dir(), other)?, State::Gone))
+            {
                 return Ok(Verdict::ListAgain);
             }
             let path = &lock.path;

@@ -31,7 +31,7 @@ pub fn clear(zk: &mut Client, record: &str, dead: SessionId) -> zk::Result<()> {
             _ => vec![],
         })
     };
-    zk.delete_in(record, plan).map(drop)
+    zk.commit_pinned(record, plan).map(drop)
 }
 
 /// Shows other runs that this session waits for the record's claimant.

@@ -65,21 +65,34 @@ pub fn find(zk: &mut Client, lock: &str, owner: &str) -> zk::Result<Vec<Reservat
 }
 
 /// Starts the time of the owner's reservation again, on new terms. False if the owner has none.
+///
+/// An owner who asked twice at the same instant can have two places in a lock that has several. Both are renewed.
 pub fn renew(zk: &mut Client, lock: &LockSpec, terms: &Terms, note: Option<&str>) -> zk::Result<bool> {
-    while let Some(Reservation { holder, version, .. }) = find(zk, &lock.path, &terms.owner)?.pop() {
-        if holder.mode != lock.mode {
-            let (path, mode) = (&lock.path, holder.mode.describe());
-            return Err(Error::config(format!("'{}' has reserved {path} as {mode}; renew it as that", terms.owner)));
+    loop {
+        let mut ops = vec![];
+        for Reservation { holder, version, .. } in find(zk, &lock.path, &terms.owner)? {
+            if holder.mode != lock.mode {
+                let (owner, path, mode) = (&terms.owner, &lock.path, holder.mode.describe());
+                return Err(Error::config(format!("'{owner}' has reserved {path} as {mode}; renew it as that")));
+            }
+            let note = note.map(Into::into).or(holder.owner.note.clone());
+            let data = Owner { reservation: Some(terms.clone()), note, ..holder.owner.clone() }.to_bytes();
+            ops.push(Op::Check { path: holder.node.clone(), version: Some(version) });
+            ops.extend(nodes_of(&holder).into_iter().map(|path| Op::Set { path, data: data.clone(), version: None }));
         }
-        let note = note.map(Into::into).or(holder.owner.note.clone());
-        let data = Owner { reservation: Some(terms.clone()), note, ..holder.owner.clone() }.to_bytes();
-        let mut ops = vec![Op::Check { path: holder.node.clone(), version: Some(version) }];
-        ops.extend(nodes_of(&holder).into_iter().map(|path| Op::Set { path, data: data.clone(), version: None }));
-        if ignore_conflict(zk.commit(ops))?.is_some() {
+        if ops.is_empty() {
+            return Ok(false);
+        } else if ignore_conflict(zk.commit(ops))?.is_some() {
             return Ok(true);
         }
     }
-    Ok(false)
+}
+
+/// Watches the owner's other requests for a lock, so that `Client::idle` returns when one becomes a reservation.
+pub fn watch_requests(zk: &mut Client, lock: &str, owner: &str) -> zk::Result<()> {
+    let (mut requests, session) = (inspect::contenders(zk, lock)?, zk.id());
+    requests.retain(|other| other.reserved_for() == Some(owner) && !other.is_reservation && other.session != session);
+    requests.iter().try_for_each(|request| request.watch(zk).map(drop))
 }
 
 /// Ends a reservation. A run inside it keeps the place until its job is dead.

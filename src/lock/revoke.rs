@@ -75,7 +75,7 @@ pub fn force(zk: &mut Client, holder: &Contender) -> zk::Result<bool> {
     let Some(entry) = inspect::entry_of(holder) else { return Ok(false) };
     let is_its =
         |name: &&String| Entry::parse(name).is_some_and(|other| other.name == entry.name || other.is_twin(&entry));
-    zk.delete_in(dir, |zk| {
+    zk.commit_pinned(dir, |zk| {
         let (stat, children) = (zk.stat(&holder.node), zk.children(dir));
         let is_there = zk.wait(stat)?.is_some_and(|stat| holder.is_at(&stat));
         let children = if is_there { zk::names(zk.wait(children)?) } else { vec![] };
@@ -96,5 +96,5 @@ pub fn clear(zk: &mut Client, lock: &LockSpec, dead: SessionId) -> zk::Result<()
         }
         Ok(ops)
     };
-    zk.delete_in(lock.dir(), plan).map(drop)
+    zk.commit_pinned(lock.dir(), plan).map(drop)
 }

@@ -22,7 +22,7 @@ pub fn key(zk: &mut Client, (node, czxid): &(String, i64)) -> zk::Result<()> {
         let others = children.iter().filter(|name| name.ends_with(zk::PIN_SUFFIX) && **name != zk.pin_name());
         Ok(others.map(|pin| path::join(node, pin)).chain([node.clone()]).map(Op::delete).collect())
     };
-    zk.delete_in(node, plan).map(drop)
+    zk.commit_pinned(node, plan).map(drop)
 }
 
 /// Lists the nodes that make up a job's records.
@@ -39,7 +39,7 @@ pub fn all(zk: &mut Client, nodes: &[String]) -> zk::Result<()> {
         return Err(Error::NotEmpty(running));
     }
     for batch in nodes.chunks(BATCH_SIZE) {
-        zk.delete_in(path::parent(&batch[0]), |zk| {
+        zk.commit_pinned(path::parent(&batch[0]), |zk| {
             let stored = zk.read_all(batch.into())?.into_iter();
             Ok(stored.map(|(path, node)| Op::Delete { path, version: Some(node.stat.version) }).collect())
         })?;

@@ -20,5 +20,5 @@ pub fn give_back(zk: &mut Client, node: &str, run_id: &str) -> zk::Result<()> {
         }
         Ok(vec![Op::Set { path: node.into(), data: record.to_bytes(), version: Some(stored.stat.version) }])
     };
-    zk.delete_in(node, plan).map(drop)
+    zk.commit_pinned(node, plan).map(drop)
 }

@@ -19,7 +19,7 @@ impl Client<'_> {
 
     /// Pins `dir`, has `plan` look at it, and commits the operations that `plan` returns. It starts again if their
     /// nodes have changed since. Returns whether anything was deleted, or may have been where a reply was lost.
-    pub fn delete_in(&mut self, dir: &str, mut plan: impl FnMut(&mut Self) -> Result<Vec<Op>>) -> Result<bool> {
+    pub fn commit_pinned(&mut self, dir: &str, mut plan: impl FnMut(&mut Self) -> Result<Vec<Op>>) -> Result<bool> {
         let pin = path::join(dir, &self.pin_name());
         let mut may_have_deleted = false;
         self.retry(|zk| {

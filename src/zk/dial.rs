@@ -109,9 +109,10 @@ impl Dial {
             match take_ready(&mut candidate.attempt, cx) {
                 None => {}
                 // The server is back, and holders may not have noticed yet.
-                Some(Outcome::Connected(Ok(_))) if yields_to_holders && candidate.answer_time.take().is_some() => {
+                Some(Outcome::Connected(Ok(_))) if yields_to_holders && candidate.answer_time.is_some() => {
+                    step!("{} is back; holders connect first", candidate.target);
                     candidate.due = Some(Moment::now());
-                    self.candidates.iter_mut().for_each(Candidate::cancel);
+                    self.candidates.iter_mut().for_each(Candidate::start_over);
                     self.holders_first_until =
                         Moment::now() + HOLDERS_HEAD_START.min(self.ensemble.settings.session_timeout / 5);
                     return Ok(Progress::Until(self.holders_first_until));
@@ -205,8 +206,10 @@ impl Candidate {
         Self { target, due: None, attempt: None, probe: None, cause: None, answer_time: None }
     }
 
-    /// Drops an attempt that is under way, to be made again.
-    fn cancel(&mut self) {
+    /// Drops an attempt that is under way, to be made again. Past failures are forgotten, so that servers that come
+    /// back together cost one wait for the holders.
+    fn start_over(&mut self) {
+        self.answer_time = None;
         if self.attempt.take().is_some() {
             self.due = Some(Moment::now());
         }

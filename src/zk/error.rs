@@ -27,6 +27,7 @@ pub enum Error {
     BadVersion(String),
     EphemeralParent(String),
     Denied(String),
+    OverQuota(String),
 
     /// The command must end, with this status and message.
     Fatal(Status, String),
@@ -72,6 +73,9 @@ impl fmt::Display for Error {
                     "an ACL denies access to {path}; check the user and password in --auth-file or ZKLOCK_AUTH{or_else}"
                 )
             }
+            Self::OverQuota(path) => {
+                write!(f, "a hard quota on {path} or above it is used up; raise it with zkCli.sh setquota")
+            }
             Self::Unreachable(message) | Self::Fatal(_, message) => f.write_str(message),
         }
     }
@@ -83,7 +87,7 @@ impl From<Error> for anyhow::Error {
         let status = match error {
             Error::Fatal(status, _) => status,
             Error::Denied(_) => Status::Denied,
-            Error::EphemeralParent(_) => Status::Config,
+            Error::EphemeralParent(_) | Error::OverQuota(_) => Status::Config,
             _ => Status::Unavailable,
         };
         status.because(error)

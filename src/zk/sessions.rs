@@ -16,7 +16,8 @@ use super::settings::Settings;
 use crate::clock::Moment;
 use crate::lease::{self, Lease};
 
-/// This many sessions in a row do not end before their time, unless the servers refuse what they are for.
+/// After this many sessions in a row are lost sooner than they could expire, we take it that the servers refuse
+/// ephemeral nodes: a follower with local sessions reports that as an expiry.
 const MAX_SHORT_SESSIONS: u32 = 20;
 /// How long to try to close a session where little depends on that.
 const BRIEF_CLOSE_TIME: Duration = Duration::from_millis(400);

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::adapter::{Access, Kind, Op, time_of};
+use super::adapter::{Access, Kind, Node, Op, Written, time_of};
 use super::client::Client;
-use super::error::{Result, ignore_conflict};
+use super::error::{Error, Result, ignore_conflict};
 use super::path;
 
 impl Client<'_> {
@@ -14,7 +14,21 @@ impl Client<'_> {
         let path = path::join(dir, &format!("z{}.time", self.id()));
         let create = Op::Create { path: path.clone(), data: vec![], kind: Kind::Ephemeral, access: Access::Open };
         let ops = vec![create, Op::Set { path: path.clone(), data: vec![], version: None }, Op::delete(path)];
-        let stat = ignore_conflict(self.commit(ops))?.and_then(|written| written.stat);
-        Ok(stat.map_or(Timestamp::MAX, |stat| time_of(stat.mtime)))
+        let written = match ignore_conflict(self.commit(ops)) {
+            Err(Error::OverQuota(_)) => self.rewrite(dir)?,
+            written => written?,
+        };
+        Ok(written.and_then(|written| written.stat).map_or(Timestamp::MAX, |stat| time_of(stat.mtime)))
+    }
+
+    /// Writes a node's own data to it. That wakes whoever watches it, but no quota forbids it.
+    fn rewrite(&mut self, path: &str) -> Result<Option<Written>> {
+        while let Some(Node { data, stat }) = self.wait(self.data(path))? {
+            let set = Op::Set { path: path.into(), data, version: Some(stat.version) };
+            if let Some(written) = ignore_conflict(self.commit(vec![set]))? {
+                return Ok(Some(written));
+            }
+        }
+        Ok(None)
     }
 }

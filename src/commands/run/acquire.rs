@@ -4,14 +4,14 @@ use std::cell::{Cell, RefCell};
 
 use super::cleanup::CleanupPlan;
 use super::plan::Plan;
-use super::result::RunResult;
+use super::result::{OrEnd, RunResult};
 use super::wait::{Obstacle, Wait};
 use crate::clock::Moment;
 use crate::commands::user;
 use crate::exit::{Exit, Status};
 use crate::job::{Environment, Gone, Job};
 use crate::lease::Pace;
-use crate::lock::{self, Blocked, HELD_VARIABLE, Hold, LockRequest, LockSpec, Nesting, Owner, Turn, reservation};
+use crate::lock::{self, Blocked, HELD_VARIABLE, Hold, LockRequest, LockSpec, Mode, Nesting, Owner, Turn, reservation};
 use crate::schedule::{Claim, ClaimResult};
 use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
 
@@ -23,9 +23,6 @@ pub struct Acquired {
     pub cleanup_once_started: Option<CleanupPlan>,
 }
 
-/// The locks, or how the run ends without them.
-type AcquireResult = Result<Acquired, RunResult>;
-
 /// What stays the same from one session to the next.
 pub struct Acquisition<'a> {
     pub plan: &'a Plan,
@@ -34,7 +31,7 @@ pub struct Acquisition<'a> {
 
 impl Acquisition<'_> {
     /// Makes one attempt in each session, until one ends for another reason than the loss of its session.
-    pub fn run(mut self, sessions: &mut Sessions<Gone>, job: &mut Job, events: &[Descriptor]) -> AcquireResult {
+    pub fn run(mut self, sessions: &mut Sessions<Gone>, job: &mut Job, events: &[Descriptor]) -> OrEnd<Acquired> {
         let (wait, job, signal) = (Wait::new(self.plan), RefCell::new(job), Cell::new(None));
         let on_event = || {
             let fatal = job.borrow_mut().fatal_signal();
@@ -71,25 +68,30 @@ impl Acquisition<'_> {
     }
 
     /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
-    fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> AcquireResult {
+    fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> OrEnd<Acquired> {
         zk.set_pace(Pace::Waiting);
-        let nesting = Nesting::within(job.borrow().enclosing_wrappers(), self.plan.owner.clone());
+        let nesting = Nesting::within(job.borrow().enclosing_wrappers(), self.plan.reservation_owner.clone());
         if let Some(claim) = &mut self.claim {
             claim.begin(zk, owner)?;
         }
+        self.renew_if_held(zk)?;
         let record = self.claim.as_ref().map(|claim| claim.node.clone());
         let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
         let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), owner, join))?;
         let unstarted_run = self.claim.as_ref().map(|claim| claim.run_id().to_owned());
-        let mut cleanup = CleanupPlan { session: zk.id(), locks: request.all_locks(), record, unstarted_run };
+        let cleanup = CleanupPlan { session: zk.id(), locks: request.all_locks(), record, unstarted_run };
         job.borrow().set_cleanup(cleanup.to_json());
-        self.check_reservation(zk, &request)?;
+        self.check_is_inside(&request)?;
 
         if let Some(claim) = &mut self.claim {
             claim_record(zk, claim, &request, wait)?;
         }
         let hold = self.take_locks(zk, &request, wait)?;
         if let Some(reserve) = &self.plan.reserve {
+            // Where there are several places, the owner may have got another meanwhile.
+            if self.plan.locks[0].mode != Mode::Exclusive {
+                self.renew_if_held(zk)?;
+            }
             return Err(reserve.make(zk, &hold, &request.owner));
         }
         wait.check_slot_is_current()?;
@@ -97,12 +99,12 @@ impl Acquisition<'_> {
         if let Some(claim) = &mut self.claim {
             claim.note_start(zk)?;
         }
-        let cleanup_once_started = cleanup.unstarted_run.take().map(|_| cleanup);
+        let cleanup_once_started = self.claim.is_some().then_some(CleanupPlan { unstarted_run: None, ..cleanup });
         Ok(Acquired { environment: self.environment(&request, hold.token), hold, cleanup_once_started })
     }
 
     /// Joins the queues, and waits until the locks are ours.
-    fn take_locks(&mut self, zk: &mut Client, request: &LockRequest, wait: &Wait) -> Result<Hold, RunResult> {
+    fn take_locks(&mut self, zk: &mut Client, request: &LockRequest, wait: &Wait) -> OrEnd<Hold> {
         let mut queued = loop {
             match lock::enqueue(zk, request)? {
                 Ok(queued) => break queued,
@@ -125,20 +127,17 @@ impl Acquisition<'_> {
     }
 
     /// Waits for a change in the queue, unless a reservation ahead ends the run.
-    fn wait_behind(
-        &mut self,
-        zk: &mut Client,
-        blocked: Blocked,
-        request: &LockRequest,
-        wait: &Wait,
-    ) -> Result<(), RunResult> {
+    fn wait_behind(&mut self, zk: &mut Client, blocked: Blocked, request: &LockRequest, wait: &Wait) -> OrEnd<()> {
         if blocked.is_reserved {
-            self.check_reservation(zk, request)?;
+            if let Some(reserve) = &self.plan.reserve {
+                wait.retry(zk, |zk| reservation::watch_requests(zk, &blocked.path, &reserve.terms.owner))?;
+                self.renew_if_held(zk)?;
+            }
             if self.plan.slot().is_some()
                 && blocked.path == self.plan.locks[0].path
                 && let Some(pause) = wait.retry(zk, |zk| reservation::find_all(zk, &blocked.path))?.first()
             {
-                return Err(wait.pause(&pause.holder));
+                return Err(wait.skip_as_paused(&pause.holder));
             }
         }
         if let Some(claim) = &mut self.claim {
@@ -147,14 +146,20 @@ impl Acquisition<'_> {
         wait.behind(zk, Obstacle::Lock(blocked), request)
     }
 
-    /// Ends a `run --owner` whose owner has no reservation, and an `acquire` whose owner has one already.
-    fn check_reservation(&self, zk: &mut Client, request: &LockRequest) -> Result<(), RunResult> {
-        let Plan { locks, note, owner, needs_reservation, reserve, .. } = self.plan;
-        if let Some(owner) = owner.as_ref().filter(|_| *needs_reservation && request.inside.is_empty()) {
+    /// Ends a `run --owner` whose owner has no reservation.
+    fn check_is_inside(&self, request: &LockRequest) -> OrEnd<()> {
+        let Plan { locks, reservation_owner, needs_reservation, .. } = self.plan;
+        if let Some(owner) = reservation_owner.as_ref().filter(|_| *needs_reservation && request.inside.is_empty()) {
             let paths = locks.iter().map(|lock| lock.path.as_str()).collect::<Vec<_>>().join(" or ");
             let message = format!("'{owner}' holds no reservation of {paths}; the job did not run");
             return Err(Error::Fatal(Status::Lost, message).into());
         }
+        Ok(())
+    }
+
+    /// Ends an `acquire` whose owner has the reservation already.
+    fn renew_if_held(&self, zk: &mut Client) -> OrEnd<()> {
+        let Plan { locks, note, reserve, .. } = self.plan;
         reserve.as_ref().map_or(Ok(()), |reserve| reserve.renew_if_held(zk, &locks[0], note.as_deref()))
     }
 
@@ -171,7 +176,7 @@ impl Acquisition<'_> {
 }
 
 /// Claims the slot or key, and stands by for as long as another run has it.
-fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait: &Wait) -> Result<(), RunResult> {
+fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait: &Wait) -> OrEnd<()> {
     let lock_keys: Vec<_> = request.locks.iter().map(LockSpec::key).collect();
     loop {
         match wait.retry(zk, |zk| claim.try_claim(zk, &lock_keys))? {

@@ -29,16 +29,20 @@ impl Finish<'_> {
             _ => Ok(Moment::NEVER),
         };
         let time = self.result.time_left.unwrap_or(self.time);
-        let policy = Policy { events: &self.events[..1], on_event: &on_signal, ..Policy::within(time) };
+        // The job is gone, so only the first of its events is left to watch.
+        let signals = &self.events[..1];
+        let policy = Policy { events: signals, on_event: &on_signal, ..Policy::within(time) };
 
         match (claim, self.result.outcome, &self.result.exit) {
             (Some(mut claim), Some(outcome), Ok(exit)) if claim.is_owned() => {
                 claim.note_end(outcome, exit.code(), self.result.by.clone());
-                // Without a record the run shows as lost, which for a lost run is no news.
+                // Without a record a run that started shows as lost, which for a lost run is no news.
                 if let Err(error) = sessions.attempt(&policy, |zk| claim.record(zk))
                     && outcome != Outcome::Lost
                 {
-                    warn!("could not record the run as {}, so it will show as lost: {error}", outcome.name());
+                    let has_started = !matches!(outcome, Outcome::Overrun | Outcome::Paused);
+                    let result = if has_started { ", so it will show as lost" } else { "" };
+                    warn!("could not record the run as {}{result}: {error}", outcome.name());
                 }
             }
             // Only a run that owns its record starts its job, and that gives an outcome.
@@ -52,7 +56,7 @@ impl Finish<'_> {
 
         // Closing the session deletes all its nodes in one write.
         let closing = sessions.close(&gone);
-        job.borrow().dismiss(&gone);
+        job.borrow().kill_guard(&gone);
         let now = Moment::now();
         policy.deadline.set(policy.deadline.get().clamp(now + LAST_CHANCE, now + MAX_RELEASE_TIME));
         match closing.wait(&policy) {

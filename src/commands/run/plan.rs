@@ -32,7 +32,7 @@ pub struct Plan {
     pub is_quiet: bool,
     pub note: Option<String>,
     /// The owner whose reservations the run goes inside, and whether it must have one.
-    pub owner: Option<String>,
+    pub reservation_owner: Option<String>,
     pub needs_reservation: bool,
     /// For `acquire`.
     pub reserve: Option<Reserve>,
@@ -64,7 +64,7 @@ impl Plan {
             skip_status: arguments.skip_exit_code.unwrap_or(0),
             is_quiet: arguments.queueing.quiet,
             note: arguments.queueing.note.clone(),
-            owner: owner::given(arguments.owner.as_deref())?,
+            reservation_owner: owner::given(arguments.owner.as_deref())?,
             needs_reservation: arguments.owner.is_some(),
             reserve: None,
         })
@@ -88,7 +88,7 @@ impl Plan {
             skip_status: 0,
             is_quiet: queueing.quiet,
             note: queueing.note.clone(),
-            owner: None,
+            reservation_owner: None,
             needs_reservation: false,
             reserve: Some(Reserve::new(Terms::new(owner, ttl.0))),
         })

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::result::RunResult;
+use super::result::{OrEnd, RunResult};
 use crate::exit::Status;
 use crate::lock::{Hold, LockSpec, Owner, Terms, reservation};
 use crate::report;
@@ -19,8 +19,8 @@ impl Reserve {
         Self { terms, has_printed_owner: false.into() }
     }
 
-    /// Ends the command if the owner has the reservation already, and renews that.
-    pub fn renew_if_held(&self, zk: &mut Client, lock: &LockSpec, note: Option<&str>) -> Result<(), RunResult> {
+    /// Renews the reservation if the owner has it already, which ends the command.
+    pub fn renew_if_held(&self, zk: &mut Client, lock: &LockSpec, note: Option<&str>) -> OrEnd<()> {
         if !zk.retry(|zk| reservation::renew(zk, lock, &self.terms, note))? {
             return Ok(());
         }

@@ -11,6 +11,9 @@ pub const QUICK_CLEANUP: Duration = Duration::from_millis(450);
 /// The time left for that when ZooKeeper has just failed to answer: enough to send a request to a nearby server.
 pub const LAST_CHANCE: Duration = Duration::from_millis(50);
 
+/// A step's value, or how the run ends there. That need not be a failure: a skip and a reservation end it too.
+pub type OrEnd<T> = Result<T, RunResult>;
+
 pub struct RunResult {
     pub exit: zk::Result<Exit>,
     /// For the run's record, if it has one. Without it, the job never started and the claim is given back.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use super::plan::Plan;
-use super::result::{LAST_CHANCE, QUICK_CLEANUP, RunResult};
+use super::result::{LAST_CHANCE, OrEnd, QUICK_CLEANUP, RunResult};
 use crate::clock::Moment;
 use crate::commands::user;
 use crate::exit::Exit;
@@ -19,7 +19,7 @@ use crate::zk::{self, Client, Error};
 #[derive(Clone)]
 pub enum Obstacle {
     Lock(Blocked),
-    /// A run of the same slot or key, with its host, and the skip that giving up on it is.
+    /// A run of the same slot or key, with its host. Giving up on it ends our run as this skip.
     OtherRun(Option<String>, Skip),
 }
 
@@ -63,13 +63,14 @@ impl<'a> Wait<'a> {
         user::LOOKUP_TIME.min((self.deadline() - self.since) / 2)
     }
 
-    /// Repeats a step through broken connections: without a limit, once our requests are known to get through.
+    /// Repeats a step through broken connections. A run that has waited knows that its requests get through, so
+    /// it does not count the breaks; the deadline and the limit on an outage still end it.
     pub fn retry<T>(&self, zk: &mut Client, step: impl FnMut(&mut Client) -> zk::Result<T>) -> zk::Result<T> {
         if self.has_waited() { zk.keep_retrying(step) } else { zk.retry(step) }
     }
 
     /// Waits until it is worth looking at the obstacle again, or gives up.
-    pub fn behind(&self, zk: &mut Client, obstacle: Obstacle, request: &LockRequest) -> Result<(), RunResult> {
+    pub fn behind(&self, zk: &mut Client, obstacle: Obstacle, request: &LockRequest) -> OrEnd<()> {
         self.last_obstacle.replace(Some(obstacle.clone()));
         if self.gives_up.has_passed() {
             let state = self.explains().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
@@ -101,12 +102,7 @@ impl<'a> Wait<'a> {
     }
 
     /// Gives up if we are in a cycle, and returns when to check again: a run that is not nested can complete one.
-    fn check_for_cycle(
-        &self,
-        zk: &mut Client,
-        obstacle: &Obstacle,
-        request: &LockRequest,
-    ) -> Result<Moment, RunResult> {
+    fn check_for_cycle(&self, zk: &mut Client, obstacle: &Obstacle, request: &LockRequest) -> OrEnd<Moment> {
         if self.next_cycle_check.get().has_passed() {
             let stands_by = matches!(obstacle, Obstacle::OtherRun(..));
             if let Some(cycle) = zk.keep_retrying(|zk| request.find_cycle(zk, stands_by))? {
@@ -130,7 +126,7 @@ impl<'a> Wait<'a> {
     }
 
     /// Gives up if the slot has ended during a wait, as when we were suspended: the next slot's run is due instead.
-    pub fn check_slot_is_current(&self) -> Result<(), RunResult> {
+    pub fn check_slot_is_current(&self) -> OrEnd<()> {
         if self.has_waited() && self.slot_ends.has_passed() {
             return Err(self.give_up(Some("it ended before the lock was ours".into())));
         }
@@ -165,7 +161,7 @@ impl<'a> Wait<'a> {
     }
 
     /// Ends the run as a skip, because a reservation has paused its job.
-    pub fn pause(&self, reservation: &Contender) -> RunResult {
+    pub fn skip_as_paused(&self, reservation: &Contender) -> RunResult {
         if self.explains() {
             let remark = locks::remark(reservation).unwrap_or_default();
             warn!("skipped: {} is paused by {}: {remark}", reservation.path, reservation.describe());

@@ -12,15 +12,13 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Cron;
-use super::firings::first_reached;
+use super::firings::{SECOND, first_reached};
 use crate::schedule::slot::Period;
 
 impl Cron {
     pub(super) fn label(&self, due_at: Timestamp, wall_time: DateTime, zone: &TimeZone) -> Result<String> {
         if self.is_wildcard && (self.minutes.len() > 1 || self.hours.len() == 24) {
-            // Rounding down would give two firings one label where clocks change by half an hour.
-            let into_period = if is_evenly_spaced(&self.minutes, 60) { self.minutes[0] } else { 0 };
-            return Ok(due_at.checked_sub(SignedDuration::from_mins(into_period.into()))?.to_string());
+            return Ok(self.start_of_short_period(due_at, zone)?.to_string());
         }
         let label = match self.long_period() {
             Some(period) => period.slot(TimeZone::UTC.to_timestamp(wall_time)?, || Ok(TimeZone::UTC))?.label,
@@ -28,6 +26,18 @@ impl Cron {
         };
         let is_in_repeated_hour = due_at > first_reached(wall_time, zone)?;
         Ok(if is_in_repeated_hour { label + "-repeat" } else { label })
+    }
+
+    /// Finds when the firing's period of an hour or less began in UTC. A firing with no period to itself keeps its time.
+    fn start_of_short_period(&self, due_at: Timestamp, zone: &TimeZone) -> Result<Timestamp> {
+        if !is_evenly_spaced(&self.minutes, 60) {
+            return Ok(due_at);
+        }
+        let period_secs = 3600 / self.minutes.len() as i64;
+        let start = Timestamp::from_second(due_at.as_second() - due_at.as_second().rem_euclid(period_secs))?;
+        // Where clocks change by half an hour, a period can have two firings.
+        let is_first = start == due_at || self.next_firing(start.checked_sub(SECOND)?, zone)? == due_at;
+        Ok(if is_first { start } else { due_at })
     }
 
     /// Finds the period whose slots have the same labels as this schedule's, if there is one.

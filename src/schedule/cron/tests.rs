@@ -229,6 +229,7 @@ fn a_schedule_shares_its_labels_with_the_period_that_it_replaces() {
         ("* * * * *", "minute"),
         ("*/5 9-17 * * 1-5", "5m"),
         ("7-59/15 * * * *", "15m"),
+        ("*/20 * * * *", "20m"),
         ("17 * * * *", "hour"),
         ("10 */6 * * *", "6h"),
         ("30 1,13 * * *", "12h"),
@@ -236,9 +237,12 @@ fn a_schedule_shares_its_labels_with_the_period_that_it_replaces() {
         ("47 6 * * 7", "week"),
         ("52 6 15 * *", "month"),
     ] {
-        let (zone, period) = (zone(NEW_YORK), period.parse::<Period>().unwrap());
-        for found in cron(expression).slots_back_from("2027-01-04T00:00Z".parse().unwrap(), &zone).take(30) {
-            assert_eq!(found.slot.label, period.slot(found.due_at, || Ok(zone.clone())).unwrap().label, "{expression}");
+        let period = period.parse::<Period>().unwrap();
+        for zone in [NEW_YORK, "IST-5:30", "<+0545>-5:45"].map(zone) {
+            for found in cron(expression).slots_back_from("2027-01-04T00:00Z".parse().unwrap(), &zone).take(30) {
+                let expected = period.slot(found.due_at, || Ok(zone.clone())).unwrap();
+                assert_eq!(found.slot.label, expected.label, "{expression}");
+            }
         }
     }
 }

@@ -262,9 +262,7 @@ fn translate(error: CrateError, path: &str) -> Error {
         CrateError::Unimplemented | CrateError::MarshallingError => {
             Error::config(format!("the server did not understand a request on {path}; use ZooKeeper 3.5+"))
         }
-        CrateError::QuotaExceeded => {
-            Error::config(format!("a hard quota on {path} or above it is used up; raise it with zkCli.sh setquota"))
-        }
+        CrateError::QuotaExceeded => Error::OverQuota(path),
         other => Error::Fatal(Status::Unavailable, format!("ZooKeeper failed on {path}: {other}")),
     }
 }

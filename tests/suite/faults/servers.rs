@@ -110,10 +110,11 @@ fn a_reply_without_end_is_refused() {
 }
 
 #[test]
-fn a_hard_quota_is_named() {
+fn a_hard_quota_is_named_and_does_not_keep_a_reservation() {
     let server = Server::start(Config::default().java_option("-Dzookeeper.enforceQuota=true"));
     let scene = Scene::on(server.address());
-    scene.nodes().put(&scene.path, b"");
+    scene.nodes().put(&scene.path, b"data");
+    scene.zklock("acquire $LOCK --ttl 1h --owner a").finish().exits(0);
     let mut set_quota = scene.command("java");
     set_quota.args(["-XX:TieredStopAtLevel=1", "-cp", &harness::class_path(), "org.apache.zookeeper.ZooKeeperMain"]);
     set_quota.args(["-server", &server.address(), "setquota", "-N", "1", scene.root()]).finish().exits(0);
@@ -121,4 +122,8 @@ fn a_hard_quota_is_named() {
         scene.run(options, ": >ran").finish().refuses(78, "a hard quota");
     }
     assert!(!scene.has("ran"));
+    for (command, status) in [("status $LOCK", 1), ("release $LOCK --owner a", 0), ("status $LOCK", 0)] {
+        scene.zklock(command).finish().exits(status);
+    }
+    assert_eq!(scene.nodes().data(&scene.path), b"data");
 }

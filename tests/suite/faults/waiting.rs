@@ -2,7 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Launch, Op, SHORT_SESSION, Scene, Signal, Stopwatch, eventually, scene_with_link, step, throughout};
+use harness::{
+    Config, Launch, Op, Proxy, SHORT_SESSION, Scene, Server, Signal, Stopwatch, eventually, scene_with_link, step,
+    throughout,
+};
+
+use crate::kinds::stage::Stage;
 
 #[test]
 fn a_waiter_whose_session_expired_queues_again_at_the_back() {
@@ -90,6 +95,21 @@ fn a_waiter_that_is_cut_off_for_a_session_timeout_exits_69() {
     link.silence();
     waiter.process.finish().refuses(69, &link.address());
     assert!((8..24).contains(&silenced.elapsed().as_secs()), "{:?}", silenced.elapsed());
+}
+
+#[test]
+fn a_waiter_lets_holders_go_first_once_however_many_servers_come_back() {
+    let server = Server::start(Config::default().with_long_sessions());
+    let (scene, links) = (Scene::on(server.address()), [(); 4].map(|()| Proxy::to(server.port)));
+    let holder = scene.hold("");
+    let waiter = scene.block(&format!("-z {}", links.each_ref().map(Proxy::address).join(",")));
+    server.kill();
+    links.iter().for_each(|link| waiter.process.await_step(&format!("{}: ", link.address())));
+    server.restart();
+    holder.release();
+    waiter.await_start();
+    let log = waiter.process.stderr_so_far();
+    assert_eq!(log.matches("holders connect first").count(), 1, "{log}");
 }
 
 /// Goes silent at each step of a wait. Until zklock has seen the holder, it cannot say busy.

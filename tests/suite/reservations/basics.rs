@@ -1,7 +1,8 @@
 //! Making, renewing, showing and ending a reservation.
 
-use harness::{Launch, Scene, Signal, before_expiry, step};
+use harness::{Launch, Op, Scene, Signal, before_expiry, scene_with_link, step};
 
+use super::faults::MAKING;
 use super::{is_free, release, reserve};
 use crate::kinds::stage::Stage;
 
@@ -75,6 +76,32 @@ fn an_owner_that_asks_twice_does_not_wait_for_itself() {
     holder.release();
     both.into_iter().for_each(|acquire| _ = acquire.finish().exits(0).printing("a\n"));
     before_expiry("one is left", || scene.rows("owner") == ["a"]);
+}
+
+#[test]
+fn nor_does_it_wait_behind_another_owner() {
+    let scene = Scene::default();
+    let holder = scene.hold("");
+    let ask = |owner| scene.zklock("acquire -v $LOCK --ttl 1h --owner").arg(owner).start_until(step::WAITING);
+    let [first, _other, second] = ["a", "b", "a"].map(ask);
+    holder.release();
+    [first, second].into_iter().for_each(|acquire| _ = acquire.finish().exits(0).printing("a\n"));
+    before_expiry("the second has left", || scene.rows("state owner") == ["holding a", "waiting b"]);
+}
+
+#[test]
+fn an_owner_with_two_places_renews_and_releases_both() {
+    let (scene, link, via) = scene_with_link();
+    let swap = link.hold_back(Op::Multi, MAKING);
+    let slow = scene.zklock(&format!("acquire $LOCK {via} --limit 2 --ttl 1h --owner a")).start();
+    swap.await_held();
+    reserve(&scene, "--limit 2 --ttl 1h");
+    swap.release();
+    slow.finish().exits(0);
+    reserve(&scene, "--limit 2 --ttl never");
+    assert_eq!(scene.rows("owner expires_at"), ["a null", "a null"]);
+    release(&scene, "a").exits(0);
+    scene.assert_no_nodes();
 }
 
 #[test]

@@ -48,6 +48,14 @@ fn an_expired_reservation_that_nobody_has_cleared_is_over() {
 }
 
 #[test]
+fn its_limit_ends_with_it() {
+    let scene = Scene::default();
+    reserve(&scene, "--ttl 1s --limit 2");
+    scene.zklock("status $LOCK -w 50").finish().exits(0);
+    assert!(scene.admits("--limit 3"));
+}
+
+#[test]
 fn a_renewal_moves_a_waiters_time() {
     let scene = Scene::default();
     reserve(&scene, "--ttl 10s");

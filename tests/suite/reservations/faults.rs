@@ -6,7 +6,7 @@ use super::{is_free, release, reserve};
 use crate::kinds::stage::Stage;
 
 /// Only the transaction that makes a reservation has these names with their number.
-const MAKING: &str = "-lock-0000000000";
+pub const MAKING: &str = "-lock-0000000000";
 
 #[test]
 fn a_lost_reply_changes_no_outcome() {

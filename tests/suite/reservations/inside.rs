@@ -30,7 +30,15 @@ fn the_job_is_dead_before_the_lock_passes_on_however_the_reservation_ends() {
 }
 
 #[test]
-fn that_holds_if_its_zklock_is_killed_stopped_or_cut_off() {
+fn the_job_can_renew_the_reservation_that_it_is_inside() {
+    let scene = Scene::default();
+    reserve(&scene, "--ttl 1h");
+    scene.run("--owner a", "zklock acquire $LOCK --owner a --ttl never").finish().exits(0).printing("a\n");
+    assert_eq!(scene.rows("owner expires_at"), ["a null"]);
+}
+
+#[test]
+fn the_job_is_dead_first_if_its_zklock_is_killed_stopped_or_cut_off() {
     let scene = Scene::default();
     succeed(&scene, "", |inside| {
         let stopwatch = Stopwatch::start();
