@@ -8,10 +8,11 @@ mod reserve;
 mod run;
 mod values;
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::connection::ConnectionOptions;
 pub(crate) use self::queueing::Queueing;
@@ -168,14 +169,25 @@ pub(crate) enum Shell {
 
 /// Parses this process's arguments.
 pub(crate) fn parse() -> Result<Cli> {
-    Cli::try_parse_from(values::split_path_flag(std::env::args_os()))
-        .map_err(|error| errors::explain(error, Cli::command()))
-        .map_err(|error| {
-            let line = Cli::command().ignore_errors(true).try_get_matches();
-            if line.is_ok_and(|line| line.subcommand_name() == Some("check")) {
-                Status::Unknown.because(error)
-            } else {
-                error
-            }
-        })
+    let words = values::split_path_flag(std::env::args_os());
+    if let Some(cli) = parse_with_one_command(&words) {
+        return Ok(cli);
+    }
+    Cli::try_parse_from(words).map_err(|error| errors::explain(error, Cli::command())).map_err(|error| {
+        let line = Cli::command().ignore_errors(true).try_get_matches();
+        if line.is_ok_and(|line| line.subcommand_name() == Some("check")) {
+            Status::Unknown.because(error)
+        } else {
+            error
+        }
+    })
+}
+
+/// Parses a valid line that starts with its command. With the whole tree, clap copies the connection options into
+/// every command, which takes a tenth of a run. Help and errors need the whole tree.
+fn parse_with_one_command(words: &[OsString]) -> Option<Cli> {
+    let root = || clap::Command::new("zklock").disable_help_subcommand(true);
+    let command = Command::augment_subcommands(root()).find_subcommand(words.get(1)?)?.clone();
+    let mut matches = ConnectionOptions::augment_args(root()).subcommand(command).try_get_matches_from(words).ok()?;
+    Cli::from_arg_matches_mut(&mut matches).ok()
 }

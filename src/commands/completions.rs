@@ -12,7 +12,7 @@ use crate::cli::{Cli, ConnectionOptions, Shell};
 use crate::exit::{Exit, Status};
 use crate::lock::browse;
 use crate::schedule::RECORDS_SUFFIX;
-use crate::zk::{Policy, Sessions, path};
+use crate::zk::{Policy, Sessions, Settings, path};
 use crate::{config, report};
 
 const VARIABLE: &str = "_ZKLOCK_COMPLETE";
@@ -55,6 +55,7 @@ fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
     let line = Cli::command().ignore_errors(true).try_get_matches_from(std::env::args_os().skip(2)).ok()?;
     let settings = config::load(&ConnectionOptions::from_arg_matches(&line).unwrap_or_default(), TIME_LIMIT).ok()?;
 
+    let settings = Settings { reports_shorter_session: false, ..settings };
     let (mut sessions, policy) = (Sessions::new(&settings), Policy::within(TIME_LIMIT));
     let found = sessions.attempt(&policy, |zk| zk.retry(|zk| browse::paths_in(zk, &dir, typed)));
     let _ = sessions.close(&()).wait(&policy);

@@ -165,7 +165,7 @@ fn no_error_quotes_a_misplaced_secret() {
         assert!(!outcome.stderr.contains("s3cret"), "{outcome:?}");
         outcome.exits(78);
     }
-    scene.zklock("list").env("ZKLOCK_AUTH", "gssapi:a:b").finish().refuses(78, "Kerberos is not supported");
+    scene.zklock("list").env("ZKLOCK_AUTH", "gssapi:a:b").finish().refuses(78, "use --kerberos");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The system refuses something that zklock or its guard asks for.
 
-use harness::{Launch, Scene, build_preload};
+use harness::{Launch, Scene, build_call_refuser, build_preload};
 
 /// Source for a library that makes a function fail where a condition holds. `in_guard()` can be part of that.
 fn failing(function: &str, condition: &str, errno: &str) -> String {
@@ -35,33 +35,12 @@ fn without_a_process_socket_pair_signal_descriptor_or_timer_nothing_runs() {
     }
 }
 
-/// Runs its arguments under a seccomp filter that refuses the call `CALL`, as old container profiles do.
-const SECCOMP: &str = r#"
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int argc, char **argv) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {4, steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 2;
-    return execvp(argv[1], argv + 1);
-}"#;
-
 #[test]
 fn without_pidfds_grandchildren_still_get_term() {
     for call in ["SYS_pidfd_open", "SYS_pidfd_send_signal"] {
         let scene = Scene::default();
-        scene.write("refuse.c", SECCOMP);
+        build_call_refuser(&scene, call);
         scene.write("grandchild", "trap 'touch termed; exit' TERM; touch ready; sleep 120 & wait");
-        scene.shell(&format!("cc -DCALL={call} -o refuse refuse.c")).finish().exits(0);
         let run = scene.shell("exec ./refuse zklock run -p $LOCK -c 'sh grandchild; :'").start();
         scene.await_file("ready");
         scene.zklock("break $LOCK").finish().exits(0);
