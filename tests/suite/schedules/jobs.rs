@@ -27,6 +27,7 @@ fn a_firing_is_missed_ten_minutes_after_it_was_due() {
     let expected = json!({
         "path": fleet.path, "schedule": format!("{minute} * * * *"), "state": "ok", "last_outcome": "succeeded",
         "last_success_at": job["last_success_at"].as_str().unwrap(), "next_due_at": fleet.label(HOUR),
+        "owner": null, "note": null, "expires_at": null,
     });
     assert_eq!(job, expected);
     assert_eq!(
@@ -77,6 +78,8 @@ fn check_names_the_trouble_and_jobs_puts_it_first() {
     let paused = json!({"version": 1, "period": "5m", "slot_ends_at": fleet.label(PERIOD), "runs": [paused]});
     fleet.nodes().put(&format!("{}/b.runs/{}", fleet.path, fleet.label(0.0)), paused.to_string().as_bytes());
     run("b", "--once-per 5m --attempts 2 false").exits(0);
+    check(0, "2 jobs are on schedule");
+    fleet.zklock("acquire $LOCK/b --ttl never").finish().exits(0);
     check(1, "paused /b");
     fleet.nodes().put(&format!("{}/c.runs/2027-01-01", fleet.path), br#"{"version":2}"#);
     check(3, "cannot read the records of /c; paused /b");

@@ -92,7 +92,8 @@ fn after_5000_slots_the_records_and_the_requests_of_a_run_have_not_grown() {
         let names_the_lock = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(fleet.root());
         let requests = proxy.take_requests().iter().filter(|request| names_the_lock(&request.bytes)).count();
         let records = fleet.records();
-        assert!(records.len() <= 102 && (minute == 0 || requests <= 20), "{minute}: {requests}, {records:?}");
+        // A run makes a few more if the server has swept its lock's parent, or its job is slow enough to be watched.
+        assert!(records.len() <= 102 && (minute == 0 || requests <= 25), "{minute}: {requests}, {records:?}");
         if [199, 4699, 4999].contains(&minute) {
             let bytes: usize = records.iter().map(|name| fleet.nodes().data(&fleet.record(name)).len()).sum();
             println!("slot {}: {} records of {bytes} bytes, {requests} requests", minute + 1, records.len());
