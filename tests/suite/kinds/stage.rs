@@ -24,7 +24,8 @@ impl Stage for Scene {
     #[track_caller]
     fn block(&self, options: &str) -> Holder {
         let waiter = self.contend(&format!("-v {options}"));
-        waiter.process.await_step(step::BLOCKED);
+        // zklock 0.1.0 does not say who is in the way.
+        waiter.process.await_step(if self.binary() == harness::binary() { step::BLOCKED } else { step::WAITING });
         waiter
     }
 
