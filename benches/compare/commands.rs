@@ -28,20 +28,35 @@ fn kinds_of_run(stage: &Stage, server: &Server) {
     const ROUNDS: usize = 500;
     // A slot is new only once a period, so each round has a path of its own, with its parents in place.
     for round in 0..ROUNDS {
-        [format!("/fresh/{round}"), format!("/fresh/{round}.runs")].iter().for_each(|path| nodes.put(path, b""));
+        let paths = [format!("/fresh/{round}"), format!("/fresh/{round}.runs"), format!("/free/{round}")];
+        paths.iter().for_each(|path| nodes.put(path, b""));
+        scene.zklock(&format!("acquire /held/{round} --owner a --ttl 1h")).finish().exits(0);
     }
-    let cases = [
+    scene.zklock("acquire /options/reserved --owner a --ttl 1h").finish().exits(0);
+    let runs = [
         ("plain", "-p /options/a"),
         ("shared", "-p /options/a --shared"),
         ("semaphore", "-p /options/a --limit 3"),
         ("three paths", "-p /options/a -p /options/b -p /options/c"),
         ("new path", "-p /options/new/ROUND/x"),
         ("once-per, skips", "-p /options/slot --once-per month"),
+        ("cron, skips", "-p /options/cron --cron @yearly"),
         ("once-per, runs", "-p /fresh/ROUND --once-per month"),
         ("once, runs", "-p /options/slot --once ROUND"),
+        ("once, again", "-p /options/slot --once key --again"),
+        ("inside a reservation", "-p /options/reserved --owner a"),
     ];
+    let others = [
+        ("acquire", "acquire /free/ROUND --owner a --ttl 1h"),
+        ("release", "release /held/ROUND --owner a"),
+        ("acquire, renews", "acquire /options/reserved --owner a --ttl 1h"),
+        ("status", "status /options/a"),
+        ("doctor", "doctor /options/a"),
+    ];
+    let runs = runs.map(|(name, options)| (name, format!("run -q {options} /bin/true")));
+    let cases: Vec<_> = runs.into_iter().chain(others.map(|(name, line)| (name, line.to_owned()))).collect();
     let medians = side_by_side(ROUNDS, cases.len() + 1, |which, round| match cases.get(which) {
-        Some((_, options)) => scene.zklock(&format!("run {} /bin/true", options.replace("ROUND", &round.to_string()))),
+        Some((_, line)) => scene.zklock(&line.replace("ROUND", &round.to_string())),
         None => stage.wrap(Tool::Floor, &("/options/floor".into(), server.port), &["/bin/true"]),
     });
     let (plain, floor) = (medians[0], medians[cases.len()]);

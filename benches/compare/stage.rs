@@ -53,7 +53,7 @@ impl Stage {
         let zookeeper = Server::start(production());
         let scene = Scene::on(zookeeper.address());
         let compile = format!(
-            "for c in floor stamp; do cc -O2 -o $c {PROGRAMS}/$c.c; done; javac -d . -cp {} {PROGRAMS}/CuratorLock.java",
+            "for c in floor stamp; do cc -O2 -static -o $c {PROGRAMS}/$c.c; done; javac -d . -cp {} {PROGRAMS}/CuratorLock.java",
             curator_class_path()
         );
         scene.shell(&compile).finish().exits(0);

@@ -81,5 +81,5 @@ fn judge_age(history: &History, max_age: Duration) -> (Verdict, String) {
     }
     let latest = history.runs(Timestamp::now()).into_iter().find(|(_, run)| run.outcome != Outcome::Missed);
     let latest = latest.map(|(_, run)| format!("; latest run: {}", run.outcome.name()));
-    (Verdict::Critical, finding + &latest.unwrap_or_default())
+    (Verdict::Critical, finding + &latest.unwrap_or("; no run has this as its first --path".into()))
 }

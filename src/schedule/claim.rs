@@ -42,7 +42,7 @@ pub struct Claim {
     server_time: Option<Timestamp>,
     owned: Option<OwnedRecord>,
     /// Whether the record may show our run as started, though it is not.
-    needs_giving_back: bool,
+    may_be_stored_as_running: bool,
 }
 
 /// What one look at a job's records has found.
@@ -63,7 +63,7 @@ impl Claim {
             started: Moment::now(),
             server_time: None,
             owned: None,
-            needs_giving_back: false,
+            may_be_stored_as_running: false,
             once,
         }
     }
@@ -138,7 +138,7 @@ impl Claim {
         let record = found.record.as_ref().and_then(Record::read);
         if let Some(stored) = &found.record {
             match decide(&self.once, record.as_ref(), &self.run, self.tagger.as_ref(), Moment::now()) {
-                Decision::Claim => {}
+                Decision::Eligible => {}
                 Decision::Skip(skip) => return Ok(Some(ClaimResult::Skip(skip))),
                 Decision::Refuse(why) => return Err(self.refusal(&why)),
             }
@@ -190,9 +190,9 @@ impl Claim {
             let path = path::join(path::parent(&self.node), latest::NAME);
             ops.push(write(path, Latest::new(firing, &self.run).to_bytes(), &found.latest)?);
         }
-        let had_claimed = std::mem::replace(&mut self.needs_giving_back, true);
+        let had_claimed = std::mem::replace(&mut self.may_be_stored_as_running, true);
         if ignore_conflict(zk.commit(ops))?.is_none() {
-            self.needs_giving_back = had_claimed;
+            self.may_be_stored_as_running = had_claimed;
             return Ok(None);
         }
         step!("claimed {}", self.node);
@@ -214,25 +214,25 @@ impl Claim {
     }
 
     /// Stores that the run waits for a lock. From then on its claim is given back however zklock ends.
-    pub fn note_wait(&mut self, zk: &mut Client) -> zk::Result<()> {
-        if self.needs_giving_back {
+    pub fn store_waiting(&mut self, zk: &mut Client) -> zk::Result<()> {
+        if self.may_be_stored_as_running {
             self.run.outcome = Outcome::Waiting;
             self.save(zk)?;
-            self.needs_giving_back = false;
+            self.may_be_stored_as_running = false;
         }
         Ok(())
     }
 
     /// Notes that the job is about to start. Unless the run has waited, that is stored only with the outcome.
-    pub fn note_start(&mut self, zk: &mut Client) -> zk::Result<()> {
+    pub fn mark_started(&mut self, zk: &mut Client) -> zk::Result<()> {
         let has_waited = self.run.outcome == Outcome::Waiting || Moment::now() - self.started > Duration::from_secs(1);
         self.restart_clock();
-        (self.run.outcome, self.needs_giving_back) = (Outcome::Running, true);
+        (self.run.outcome, self.may_be_stored_as_running) = (Outcome::Running, true);
         if has_waited { zk.keep_retrying(|zk| self.save(zk)) } else { Ok(()) }
     }
 
     /// Notes how the run has ended, for `record` to store. `by` says who broke or paused it.
-    pub fn note_end(&mut self, outcome: Outcome, exit_code: i32, by: Option<String>) {
+    pub fn set_outcome(&mut self, outcome: Outcome, exit_code: i32, by: Option<String>) {
         let has_run = !matches!(outcome, Outcome::Overrun | Outcome::Paused);
         self.run.duration_seconds = has_run.then_some((Moment::now() - self.started).as_millis() as f64 / 1e3);
         (self.run.outcome, self.run.exit_code, self.run.by) = (outcome, has_run.then_some(exit_code), by);
@@ -262,9 +262,9 @@ impl Claim {
         prune::old_slots(zk, &self.node, self.run.outcome, names, server_time)
     }
 
-    /// Whether `give_back` has anything to do.
-    pub fn needs_giving_back(&self) -> bool {
-        self.needs_giving_back
+    /// Whether the record may say that the job runs. Only then has `give_back` anything to do.
+    pub fn may_be_stored_as_running(&self) -> bool {
+        self.may_be_stored_as_running
     }
 
     /// Leaves the slot or key to a later start. This is only for a run whose job never started.

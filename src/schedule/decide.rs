@@ -18,7 +18,7 @@ pub const SAME_MINUTE: SignedDuration = SignedDuration::from_secs(59);
 #[derive(Debug, PartialEq)]
 pub enum Decision {
     /// This run may go next, as soon as the record has no claimant.
-    Claim,
+    Eligible,
     /// Nothing that may yet happen would give this run a turn.
     Skip(Skip),
     /// The run must not start, for this reason.
@@ -37,9 +37,9 @@ pub struct Skip {
 /// Decides for our run. `record` is None if it is damaged or from a newer version.
 pub fn decide(once: &Once, record: Option<&Record>, ours: &Run, tagger: Option<&Tagger>, now: Moment) -> Decision {
     match (once.firing(), record) {
-        (_, Some(_)) if once.is_again => Decision::Claim,
+        (_, Some(_)) if once.is_again => Decision::Eligible,
         (Some(firing), Some(record)) => decide_slot(firing, record, ours, tagger, now),
-        (None, Some(record)) => record.success().map_or(Decision::Claim, |run| Decision::Skip(Skip::for_run(run))),
+        (None, Some(record)) => record.success().map_or(Decision::Eligible, |run| Decision::Skip(Skip::for_run(run))),
         (Some(_), None) if !once.is_again => {
             Decision::Skip(Skip { drops_a_start: false, reason: "the slot has a record that cannot be read".into() })
         }
@@ -51,12 +51,12 @@ pub fn decide(once: &Once, record: Option<&Record>, ours: &Run, tagger: Option<&
 }
 
 fn decide_slot(firing: &Firing, record: &Record, ours: &Run, tagger: Option<&Tagger>, now: Moment) -> Decision {
-    let Some(last) = record.current_runs().next_back() else { return Decision::Claim };
+    let Some(last) = record.current_runs().next_back() else { return Decision::Eligible };
     if !record.schedule.agrees_with(&firing.schedule) {
         // As when `0 2 * * *` has become `0 14 * * *`: both firings have the day's label.
         let is_later_firing = firing.due_at.is_some_and(|due| due.duration_since(last.start()) >= SAME_MINUTE);
         if is_later_firing && !last.outcome.is_under_way() {
-            return Decision::Claim;
+            return Decision::Eligible;
         }
         return Decision::Refuse(other_schedule(&last.who(), &record.schedule, &firing.schedule));
     }
@@ -70,7 +70,7 @@ fn decide_slot(firing: &Firing, record: &Record, ours: &Run, tagger: Option<&Tag
         || firing.ends <= now;
     // A claim of our own that was lost before its job started has used no attempt.
     if record.success().is_none() && (!is_spent || last.id == ours.id) {
-        return Decision::Claim;
+        return Decision::Eligible;
     }
     let is_earlier = |run: &Run| firing.fired_at.duration_since(run.start()) > SAME_START;
     let shown = record.success().unwrap_or(last);

@@ -97,7 +97,7 @@ impl Acquisition<'_> {
         wait.check_slot_is_current()?;
         zk.await_fresh_lease()?;
         if let Some(claim) = &mut self.claim {
-            claim.note_start(zk)?;
+            claim.mark_started(zk)?;
         }
         let cleanup_once_started = self.claim.is_some().then_some(CleanupPlan { unstarted_run: None, ..cleanup });
         Ok(Acquired { environment: self.environment(&request, hold.token), hold, cleanup_once_started })
@@ -141,7 +141,7 @@ impl Acquisition<'_> {
             }
         }
         if let Some(claim) = &mut self.claim {
-            wait.retry(zk, |zk| claim.note_wait(zk))?;
+            wait.retry(zk, |zk| claim.store_waiting(zk))?;
         }
         wait.behind(zk, Obstacle::Lock(blocked), request)
     }

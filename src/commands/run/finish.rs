@@ -35,7 +35,7 @@ impl Finish<'_> {
 
         match (claim, self.result.outcome, &self.result.exit) {
             (Some(mut claim), Some(outcome), Ok(exit)) if claim.is_owned() => {
-                claim.note_end(outcome, exit.code(), self.result.by.clone());
+                claim.set_outcome(outcome, exit.code(), self.result.by.clone());
                 // Without a record a run that started shows as lost, which for a lost run is no news.
                 if let Err(error) = sessions.attempt(&policy, |zk| claim.record(zk))
                     && outcome != Outcome::Lost
@@ -46,7 +46,7 @@ impl Finish<'_> {
                 }
             }
             // Only a run that owns its record starts its job, and that gives an outcome.
-            (Some(claim), ..) if claim.needs_giving_back() => {
+            (Some(claim), ..) if claim.may_be_stored_as_running() => {
                 if let Err(error) = sessions.attempt(&policy, |zk| claim.give_back(zk)) {
                     step!("could not give the claim back: {error}");
                 }

@@ -33,7 +33,7 @@ fn outcomes() -> impl Strategy<Value = Vec<Outcome>> {
 fn take_turns_in(mut record: Record, once: &Once, outcomes: &[Outcome]) -> Record {
     let first_id = record.runs.len();
     for run in outcomes.iter().enumerate().map(|(id, &outcome)| run(first_id + id, outcome)) {
-        if decide(once, Some(&record), &run, None, NOW) == Decision::Claim {
+        if decide(once, Some(&record), &run, None, NOW) == Decision::Eligible {
             record = once.record_from(Some(record));
             record.put(&run);
         }
@@ -67,7 +67,7 @@ proptest! {
         let (once, ours) = (slot(100), run(id, Outcome::Running));
         let record = take_turns(&once, &outcomes);
         let resumes = record.runs.last().unwrap().id == ours.id && record.success().is_none();
-        prop_assert_eq!(decide(&once, Some(&record), &ours, None, once.ends()) == Decision::Claim, resumes);
+        prop_assert_eq!(decide(&once, Some(&record), &ours, None, once.ends()) == Decision::Eligible, resumes);
     }
 
     #[test]
@@ -88,7 +88,7 @@ proptest! {
         let is_other_job = is_same_host && is_same_key && !is_same_line;
         match decide(&start("0 2 * * *", seconds, 1), Some(&record), &ours, Some(&tagger), NOW) {
             Decision::Skip(skip) => prop_assert!(!is_other_job && skip.drops_a_start == (is_same_host && seconds > 30)),
-            decision => prop_assert!(is_other_job && decision != Decision::Claim),
+            decision => prop_assert!(is_other_job && decision != Decision::Eligible),
         }
     }
 
@@ -104,6 +104,6 @@ proptest! {
     #[test]
     fn a_rerun_is_never_skipped(outcomes in outcomes()) {
         let (record, again) = (take_turns(&slot(1), &outcomes), Once { is_again: true, ..slot(1) });
-        prop_assert_eq!(decide(&again, Some(&record), &run(99, Outcome::Running), None, NOW), Decision::Claim);
+        prop_assert_eq!(decide(&again, Some(&record), &run(99, Outcome::Running), None, NOW), Decision::Eligible);
     }
 }
