@@ -198,7 +198,23 @@ impl<'a> Queues<'a> {
 /// Reads the contenders for one path, in whatever layout.
 pub fn contenders(zk: &mut Client, lock: &str) -> zk::Result<Vec<Contender>> {
     let (own, beside) = (zk.children(lock), zk.children(path::parent(lock)));
-    let mut found = match zk.wait(own)? {
+    let mut found = at_path(zk, lock, own)?;
+    found.extend(siblings(zk, lock, beside)?);
+    Ok(found)
+}
+
+/// Reads only the contenders that exclude those of this lock's layout, which takes one listing in place of two.
+pub(super) fn contenders_for(zk: &mut Client, lock: &LockSpec) -> zk::Result<Vec<Contender>> {
+    if lock.layout.is_sibling() {
+        siblings(zk, &lock.path, zk.children(lock.dir()))
+    } else {
+        at_path(zk, &lock.path, zk.children(&lock.path))
+    }
+}
+
+/// Reads the contenders for a path in every layout but `sibling`, from its own listing.
+fn at_path(zk: &mut Client, lock: &str, listing: zk::Reply<Option<zk::Listing>>) -> zk::Result<Vec<Contender>> {
+    Ok(match zk.wait(listing)? {
         Some((_, stat)) if stat.ephemeral_owner != 0 => {
             zk.wait(zk.data(lock))?.iter().map(|node| Contender::unnumbered(lock, lock.into(), node)).collect()
         }
@@ -208,14 +224,12 @@ pub fn contenders(zk: &mut Client, lock: &str) -> zk::Result<Vec<Contender>> {
             let (found, _) = queues.describe(&nodes);
             // All that were listed have gone, but others may have come before they went.
             if found.is_empty() && nodes.len() < queues.nodes_to_read().len() {
-                return contenders(zk, lock);
+                return at_path(zk, lock, zk.children(lock));
             }
             found
         }
         None => vec![],
-    };
-    found.extend(siblings(zk, lock, beside)?);
-    Ok(found)
+    })
 }
 
 /// Reads the contenders for a path in the `sibling` layout, from the listing of its parent.

@@ -160,9 +160,7 @@ fn holder_among(zk: &mut Client, lock: &LockSpec, processes: &[String]) -> zk::R
     if processes.is_empty() {
         return Ok(None);
     }
-    let is_same_lock = |other: &Contender| other.layout.is_sibling() == lock.layout.is_sibling();
-    let mut contenders = inspect::contenders(zk, &lock.path)?.into_iter();
-    Ok(contenders.find(|other| is_same_lock(other) && processes.contains(&other.owner.process)))
+    Ok(inspect::contenders_for(zk, lock)?.into_iter().find(|other| processes.contains(&other.owner.process)))
 }
 
 /// Reads the variable. After `env -i` or `sudo`, an ancestor may still have it.
