@@ -17,8 +17,12 @@ pub fn history(options: &ConnectionOptions, path: &str, json: bool) -> Result<Ex
     if history.is_empty() {
         warn!("no run is recorded for {path}; zklock jobs lists the paths that have some");
     }
-    let runs = history.runs(Timestamp::now());
-    report::print(&if json { report::runs::json(&runs) } else { report::runs::table(&runs) })?;
+    let runs = history.runs(Timestamp::now()).into_iter();
+    if json {
+        report::print_all(report::runs::json_pieces(runs))?;
+    } else {
+        report::print(&report::runs::table(runs))?;
+    }
     Ok(Status::Success.into())
 }
 

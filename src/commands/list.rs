@@ -12,7 +12,11 @@ use crate::zk;
 
 pub fn list(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
     let contenders = Connection::with(options, |connection| Ok(find(connection, path)?))?.contenders;
-    report::print(&if json { report::locks::json(&contenders) } else { report::locks::table(&contenders) })?;
+    if json {
+        report::print_all(report::locks::json_pieces(&contenders))?;
+    } else {
+        report::print(&report::locks::table(&contenders))?;
+    }
     Ok(Status::Success.into())
 }
 

@@ -8,6 +8,9 @@ use super::layout::Marker;
 use super::owner;
 use crate::zk::{self, Client, path};
 
+/// How many directories have their raw nodes in memory at a time.
+const DIRS_PER_BATCH: usize = 1024;
+
 #[derive(Default)]
 pub struct Found {
     /// By path; holders first, then waiters in order.
@@ -27,10 +30,16 @@ pub fn locks_below(zk: &mut Client, top: &str, records_suffix: &str) -> zk::Resu
     let mut dirs = vec![top.to_owned()];
     while !dirs.is_empty() {
         list(zk, dirs, records_suffix, &mut listed, &mut found)?;
-        dirs = read_queues(zk, &std::mem::take(&mut listed.queues), &mut found)?;
+        dirs = vec![];
+        let mut queues = std::mem::take(&mut listed.queues).into_iter();
+        while queues.len() > 0 {
+            let batch: Vec<_> = queues.by_ref().take(DIRS_PER_BATCH).collect();
+            dirs.extend(read_queues(zk, &batch, &mut found)?);
+        }
     }
     read_singles(zk, listed.maybe_single, top, &mut found)?;
-    found.contenders.sort_by(|a, b| a.path.cmp(&b.path));
+    // This sorts in place, where `sort_by` would make room for half of the contenders again.
+    found.contenders.sort_by_cached_key(|contender| contender.path.clone());
     Ok(found)
 }
 

@@ -64,4 +64,5 @@ pub fn json(jobs: &[Job]) -> String {
         note: job.paused_by.as_ref().and_then(|pause| pause.owner.note.as_deref()),
         expires_at: job.paused_by.as_ref().and_then(|pause| pause.expires_at),
     }))
+    .collect()
 }

@@ -78,6 +78,11 @@ struct Row<'a> {
 }
 
 pub fn json(contenders: &[Contender]) -> String {
+    json_pieces(contenders).collect()
+}
+
+/// Makes the JSON a contender at a time, so that a long list need not be in memory twice.
+pub fn json_pieces(contenders: &[Contender]) -> impl Iterator<Item = String> {
     super::json_array(contenders.iter().map(|contender| Row {
         path: &contender.path,
         state: state(contender),

@@ -10,7 +10,7 @@ use crate::clock::age_of;
 use crate::schedule::{Outcome, Run};
 use crate::text::in_words;
 
-pub fn table(runs: &[(String, Run)]) -> String {
+pub fn table(runs: impl Iterator<Item = (String, Run)>) -> String {
     let columns = [
         ("SLOT", Some(2)),
         ("HOST", Some(1)),
@@ -19,11 +19,11 @@ pub fn table(runs: &[(String, Run)]) -> String {
         ("EXIT", None),
         ("OUTCOME", Some(3)),
     ];
-    let rows = runs.iter().map(|(slot, run)| {
+    let rows = runs.map(|(slot, run)| {
         let duration = run.duration_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         [
-            Some(slot.clone()),
-            run.host.clone(),
+            Some(slot),
+            run.host,
             Some(format!("{} ago", in_words(age_of(run.started_at)))),
             duration.map(in_words),
             run.exit_code.map(|code| code.to_string()),
@@ -34,28 +34,29 @@ pub fn table(runs: &[(String, Run)]) -> String {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
-    slot: &'a str,
-    host: &'a Option<String>,
-    user: &'a Option<String>,
-    program: Option<&'a str>,
+struct Row {
+    slot: String,
+    host: Option<String>,
+    user: Option<String>,
+    program: Option<String>,
     started_at: Timestamp,
     duration_seconds: Option<f64>,
     exit_code: Option<i32>,
     outcome: Outcome,
-    by: &'a Option<String>,
+    by: Option<String>,
 }
 
-pub fn json(runs: &[(String, Run)]) -> String {
-    super::json_array(runs.iter().map(|(slot, run)| Row {
+/// Makes the JSON a run at a time.
+pub fn json_pieces(runs: impl Iterator<Item = (String, Run)>) -> impl Iterator<Item = String> {
+    super::json_array(runs.map(|(slot, run)| Row {
         slot,
-        host: &run.host,
-        user: &run.user,
-        program: run.name(),
+        program: run.name().map(Into::into),
+        host: run.host,
+        user: run.user,
         started_at: run.started_at,
         duration_seconds: run.duration_seconds,
         exit_code: run.exit_code,
         outcome: run.outcome,
-        by: &run.by,
+        by: run.by,
     }))
 }

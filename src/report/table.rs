@@ -37,8 +37,8 @@ pub fn render_grouped<const N: usize>(columns: [Column; N], rows: impl Iterator<
 
 struct Table<const N: usize> {
     columns: [Column; N],
-    /// The titles, then the rows.
-    lines: Vec<[String; N]>,
+    /// The titles, then the rows, with a tab between cells: printable text has none.
+    lines: Vec<String>,
     widths: [usize; N],
     /// The terminal's width.
     room: Option<usize>,
@@ -50,15 +50,19 @@ impl<const N: usize> Table<N> {
         let titles = columns.each_ref().map(|column| column.title.to_owned());
         let cells = rows.map(|row| row.map(|cell| cell.filter(|text| !text.is_empty())));
         let cells = cells.map(|row| row.map(|cell| cell.map_or("-".into(), |text| printable(&text))));
-        let lines: Vec<_> = [titles].into_iter().chain(cells).collect();
         // `watch` gives its command a pipe, and the width in this variable.
         let room =
             std::env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok()).filter(|&room| room > 0);
         let room = room.or_else(|| terminal_size::terminal_size_of(stdout()).map(|(width, _)| usize::from(width.0)));
-        let widths = std::array::from_fn(|at| {
-            let widths = lines.iter().map(|line| line[at].width());
-            widths.filter(|&width| room.is_some() || width <= MAX_ALIGNED_WIDTH).max().unwrap_or(0)
-        });
+        let (mut lines, mut widths) = (vec![], [0; N]);
+        for line in [titles].into_iter().chain(cells) {
+            for (widest, width) in widths.iter_mut().zip(line.iter().map(|cell| cell.width())) {
+                if room.is_some() || width <= MAX_ALIGNED_WIDTH {
+                    *widest = width.max(*widest);
+                }
+            }
+            lines.push(line.join("\t"));
+        }
         Self { columns, lines, widths, room, is_grouped: false }
     }
 
@@ -84,12 +88,14 @@ impl<const N: usize> Table<N> {
         let in_colour =
             stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb();
 
-        let mut table = String::new();
+        let (mut table, mut group) = (String::new(), "");
         for (number, line) in self.lines.iter().enumerate() {
-            if self.is_grouped && number > 0 && line[0] != self.lines[number - 1][0] {
-                table += &format!("{}\n", line[0]);
+            let first = line.split('\t').next().unwrap_or_default();
+            if self.is_grouped && number > 0 && first != group {
+                table += &format!("{first}\n");
             }
-            for (at, cell) in line.iter().enumerate() {
+            group = first;
+            for (at, cell) in line.split('\t').enumerate() {
                 let style = if in_colour { style_of(number, self.columns[at].title, cell) } else { Style::new() };
                 let text = if self.room.is_some() { &clip(cell, self.widths[at]) } else { cell };
                 table += &format!("{style}{text}{style:#}");

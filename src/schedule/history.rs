@@ -1,5 +1,6 @@
 //! Reading all of a job's records.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -31,7 +32,10 @@ impl Stored {
     pub(super) fn new(path: &str, node: &Node) -> Option<Self> {
         let (name, stat) = (path::name(path), node.stat);
         let (label, is_slot, written_at) = (record::label_of(name)?, record::is_slot(name), time_of(stat.mtime));
-        Some(Self { label, written_at, is_slot, record: Record::read(node), czxid: stat.czxid, mzxid: stat.mzxid })
+        let mut record = Record::read(node);
+        // Most records have one run, and parsing leaves room for four.
+        record.iter_mut().for_each(|record| record.runs.shrink_to_fit());
+        Some(Self { label, written_at, is_slot, record, czxid: stat.czxid, mzxid: stat.mzxid })
     }
 
     pub(super) fn last_run(&self) -> Option<&Run> {
@@ -51,13 +55,14 @@ impl History {
     pub fn read(zk: &mut Client, lock: &str) -> zk::Result<Self> {
         let dir = record::records_dir(lock);
         let names = zk::names(zk.wait(zk.children(&dir))?);
-        let records = names.iter().filter(|name| record::label_of(name).is_some()).map(|name| path::join(&dir, name));
+        let records = names.into_iter().filter(|name| record::label_of(name).is_some());
+        let records = records.map(|name| path::join(&dir, &name));
         let mut entries = vec![];
         let unreadable = zk.read_many(records.collect(), |path, node| entries.extend(Stored::new(&path, &node)))?;
         if let Some(record) = unreadable.into_iter().next() {
             return Err(Error::Denied(record));
         }
-        entries.sort_by_key(|entry| Reverse(entry.czxid));
+        entries.sort_by_cached_key(|entry| Reverse(entry.czxid));
         Ok(Self(entries))
     }
 
@@ -67,20 +72,21 @@ impl History {
 
     /// All runs with their slot or key, newest first. A record's runs keep their order, whatever their hosts' clocks
     /// said. A missed slot stands among them as a run that nobody made.
-    pub fn runs(&self, now: Timestamp) -> Vec<(String, Run)> {
+    pub fn runs(&self, now: Timestamp) -> impl IntoIterator<Item = (String, Run)> {
         let mut runs = vec![];
         for entry in self.0.iter().rev() {
             let mut not_before = Timestamp::MIN;
             for run in entry.record.iter().flat_map(|record| &record.runs) {
                 not_before = not_before.max(run.started_at);
-                runs.push((not_before, entry.label.clone(), run.clone()));
+                runs.push((not_before, Cow::from(&entry.label), Some(run)));
             }
         }
-        for (label, started_at) in self.missed(now) {
-            runs.push((started_at, label, Run { started_at, outcome: Outcome::Missed, ..Run::default() }));
-        }
+        runs.extend(self.missed(now).into_iter().map(|(label, due_at)| (due_at, label.into(), None)));
         runs.sort_by_key(|&(start, ..)| start);
-        runs.into_iter().rev().map(|(_, label, run)| (label, run)).collect()
+        runs.into_iter().rev().map(|(started_at, label, run)| {
+            let missed = || Run { started_at, outcome: Outcome::Missed, ..Run::default() };
+            (label.into_owned(), run.cloned().unwrap_or_else(missed))
+        })
     }
 
     /// Lists the newest missed slots. Each gap between two records is counted by the schedule of the earlier.
