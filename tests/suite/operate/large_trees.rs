@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use harness::{Launch, Op, Proxy, Scene, eventually, scene_with_link, throughout};
-use zookeeper_client::CreateMode;
+use zookeeper_client::{Acls, CreateMode};
 
 use super::{KAZOO, pick};
 
@@ -89,4 +89,20 @@ fn each_of_several_single_locks_in_a_directory_is_listed_once() {
     });
     scene.nodes().create(&format!("{}-foreign", scene.path), b"{}", CreateMode::Ephemeral);
     assert_eq!(pick(&scene.list(), "path"), ["-dir/2", "-dir/3", "2", "3"].map(|end| format!("{}{end}", scene.path)));
+}
+
+#[test]
+fn more_locks_than_are_read_at_a_time_are_all_listed_in_order() {
+    let scene = Scene::default();
+    scene.nodes().put(&scene.path, b"");
+    let locks: Vec<_> = (0..1100).map(|number| format!("{}/{number:04}", scene.path)).collect();
+    let mut writer = scene.nodes().client.new_multi_writer();
+    for lock in &locks {
+        let [dir, holder] =
+            [CreateMode::Persistent, CreateMode::EphemeralSequential].map(|mode| mode.with_acls(Acls::anyone_all()));
+        writer.add_create(lock, b"", &dir).unwrap();
+        writer.add_create(&format!("{lock}/{KAZOO}"), b"", &holder).unwrap();
+    }
+    futures::executor::block_on(writer.commit()).unwrap();
+    assert_eq!(pick(&scene.list(), "path"), locks);
 }
