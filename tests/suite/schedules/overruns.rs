@@ -57,6 +57,7 @@ fn a_claimant_whose_session_expires_while_it_waits_still_runs_once() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
     let claimant = fleet.fire(&format!("-v {SHORT_SESSION}"), WORK).start_until(step::WAITING);
+    fleet.await_outcomes(&["waiting"]);
     signal(&claimant, Signal::SIGSTOP);
     fleet.await_outcomes(&[]);
     signal(&claimant, Signal::SIGCONT);
@@ -72,6 +73,7 @@ fn a_claimant_that_was_replaced_while_its_session_was_gone_skips() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
     let claimant = fleet.fire(&format!("-v {SHORT_SESSION} --attempts 2"), WORK).start_until(step::WAITING);
+    fleet.await_outcomes(&["waiting"]);
     signal(&claimant, Signal::SIGSTOP);
     holder.release();
     fleet.fire("--attempts 2", WORK).finish().exits(0);
@@ -85,6 +87,7 @@ fn a_claimant_that_wakes_after_its_slot_does_not_run() {
     let fleet = Fleet::new();
     let holder = fleet.hold("");
     let claimant = fleet.fire_at(PERIOD - 6.0, "-v", WORK).start_until(step::WAITING);
+    fleet.await_outcomes(&["waiting"]);
     signal(&claimant, Signal::SIGSTOP);
     holder.release();
     throughout(Duration::from_secs(6), "the slot passes with no run", || !fleet.has("runs"));
