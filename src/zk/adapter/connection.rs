@@ -98,16 +98,16 @@ impl Connection {
             connector = connector.with_session(token.0.clone());
         }
         let looks_up = transport.tls.is_some() && host.parse::<IpAddr>().is_err();
+        if looks_up {
+            runtime::limit_lookup_threads();
+        }
         let server = if looks_up { format!("{host}:{}", address.port()) } else { address.to_string() };
         let target =
             format!("{}://{server}{}", if transport.tls.is_some() { "tcp+tls" } else { "tcp" }, transport.chroot);
         let mut connecting = pin!(connector.connect(&target));
-        let mut is_first_poll = true;
         let connected = poll_fn(|cx| {
             let _scope = spawns_core::enter(&slot);
-            let mut poll = || sockets::limit_buffers(MAX_REPLY_BYTES, || connecting.as_mut().poll(cx));
-            let polled =
-                if looks_up && std::mem::take(&mut is_first_poll) { runtime::with_lookup_thread(poll) } else { poll() };
+            let polled = sockets::limit_buffers(MAX_REPLY_BYTES, || connecting.as_mut().poll(cx));
             polled.map_or(Poll::Ready(Err(Failure::ReplyTooLarge)), |polled| polled.map(Ok))
         });
         let client = connected.await?.map_err(|error| match error {

@@ -1,8 +1,7 @@
 //! The threads that the client crate's runtime needs, for hosts that may refuse one.
 
-use std::cell::Cell;
 use std::num::NonZeroUsize;
-use std::sync::{Once, mpsc};
+use std::sync::Once;
 
 use crate::exit::{Exit, Status};
 
@@ -20,15 +19,8 @@ pub fn start_reactor() {
     });
 }
 
-/// Calls `queue_lookup`, which has the crate look a name up, and then keeps the thread that does that from ending.
-/// The crate would start one each time, and spin for as long as the system refuses, as when a job fills a limit.
-pub fn with_lookup_thread<T>(queue_lookup: impl FnOnce() -> T) -> T {
-    thread_local!(static RELEASE: Cell<Option<mpsc::Sender<()>>> = const { Cell::new(None) });
+/// Has the crate look all names up in one thread, which its pool then keeps. A pool that may grow spins for as long
+/// as the system refuses it a thread, as when a job fills a limit.
+pub fn limit_lookup_threads() {
     blocking::set_max_blocking_threads(NonZeroUsize::MIN);
-    let result = queue_lookup();
-    // The thread leaves the task that held it, does the look-up, and is then held by this one.
-    let (release, released) = mpsc::channel();
-    blocking::unblock(move || released.recv()).detach();
-    RELEASE.set(Some(release));
-    result
 }
