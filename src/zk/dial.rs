@@ -58,6 +58,8 @@ pub struct Dial {
     next_start: Moment,
     /// Until when a run that holds no lock makes no attempt.
     holders_first_until: Moment,
+    /// Holders get one head start for each outage, however many servers come back.
+    has_yielded: bool,
 }
 
 struct Candidate {
@@ -88,7 +90,7 @@ impl Dial {
         targets.sort_by_key(|target| (Some(target) == failed, target.address.is_none() && resume.is_some()));
         let holders_first_until = if resume.is_some() { Moment::now() + RETRY_PAUSE } else { start };
         let candidates = targets.into_iter().map(Candidate::new).collect();
-        Self { ensemble, resume, candidates, next_start: start, holders_first_until }
+        Self { ensemble, resume, candidates, next_start: start, holders_first_until, has_yielded: false }
     }
 
     /// Starts the attempts that are due, and moves those under way on.
@@ -109,10 +111,13 @@ impl Dial {
             match take_ready(&mut candidate.attempt, cx) {
                 None => {}
                 // The server is back, and holders may not have noticed yet.
-                Some(Outcome::Connected(Ok(_))) if yields_to_holders && candidate.answer_time.is_some() => {
+                Some(Outcome::Connected(Ok(_)))
+                    if yields_to_holders && !self.has_yielded && candidate.answer_time.is_some() =>
+                {
                     step!("{} is back; holders connect first", candidate.target);
-                    candidate.due = Some(Moment::now());
-                    self.candidates.iter_mut().for_each(Candidate::start_over);
+                    (candidate.due, self.has_yielded) = (Some(Moment::now()), true);
+                    candidate.answer_time = None;
+                    self.candidates.iter_mut().for_each(Candidate::cancel);
                     self.holders_first_until =
                         Moment::now() + HOLDERS_HEAD_START.min(self.ensemble.settings.session_timeout / 5);
                     return Ok(Progress::Until(self.holders_first_until));
@@ -206,10 +211,8 @@ impl Candidate {
         Self { target, due: None, attempt: None, probe: None, cause: None, answer_time: None }
     }
 
-    /// Drops an attempt that is under way, to be made again. Past failures are forgotten, so that servers that come
-    /// back together cost one wait for the holders.
-    fn start_over(&mut self) {
-        self.answer_time = None;
+    /// Drops an attempt that is under way, to be made again.
+    fn cancel(&mut self) {
         if self.attempt.take().is_some() {
             self.due = Some(Moment::now());
         }

@@ -108,8 +108,11 @@ impl Server {
 
     /// Starts the process, with whatever data it had, and does not wait for it.
     pub fn launch(&self) {
+        // A restart must be quick. Linux shares a busy processor among process sessions, so it gets one of its own.
+        let is_restart = self.dir.path().join("log").exists();
         let log = fs::File::create(self.dir.path().join("log")).unwrap();
-        let mut java = Command::new("java");
+        let mut java = Command::new(if is_restart { "setsid" } else { "java" });
+        java.args(is_restart.then_some("java"));
         java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx1g"]);
         java.args(&self.config.java_options).args(["-cp", &class_path()]);
         java.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain").arg(self.dir.path().join("zoo.cfg"));

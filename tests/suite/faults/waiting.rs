@@ -177,7 +177,12 @@ fn a_waiter_keeps_its_place_through_any_number_of_breaks() {
     waiter.process.await_step(step::WAITING);
     (0..22).for_each(|_| link.drop_reply_to(Op::GetData, &scene.path));
     link.cut();
-    (1..=22).for_each(|breaks| eventually("it tries again", || link.faults_sprung() >= breaks));
+    for breaks in 1..=22 {
+        eventually("it tries again", || {
+            assert!(waiter.process.is_running(), "{}", waiter.process.stderr_so_far());
+            link.faults_sprung() >= breaks
+        });
+    }
     waiter.process.await_steps(step::WAITING, 2);
     holder.release();
     waiter.await_start();
