@@ -174,7 +174,8 @@ fn a_waiter_gets_its_watches_set_on_a_swamped_server() {
 fn a_waiter_keeps_its_place_through_any_number_of_breaks() {
     let (scene, link, via) = scene_with_link();
     let (holder, waiter) = (scene.hold(""), scene.contend(&format!("-v {via}")));
-    waiter.process.await_step(step::WAITING);
+    // By then it has also read who the holder is, so that read takes none of the faults.
+    waiter.process.await_step(step::BLOCKED);
     (0..22).for_each(|_| link.drop_reply_to(Op::GetData, &scene.path));
     link.cut();
     for breaks in 1..=22 {
