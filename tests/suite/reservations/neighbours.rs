@@ -31,7 +31,9 @@ fn they_keep_waiting_from_its_making_until_the_job_inside_it_is_dead() {
         let inside = scene.hold("--owner a");
         inside.process.signal(Signal::SIGSTOP);
         release(&scene, "a").exits(0);
-        assert!((theirs == "recipe" || !Foreign::gets(&scene, theirs)) && !waiter.has_started(), "{theirs}");
+        assert!(theirs == "recipe" || !Foreign::gets(&scene, theirs), "{theirs}");
+        // This also lets the recipe settle: it waits for ever if the node ahead goes between its listing and its watch.
+        harness::throughout(std::time::Duration::from_secs(2), "it waits", || !waiter.has_started());
         inside.process.signal(Signal::SIGCONT);
         waiter.await_start();
         waiter.finish();
