@@ -79,11 +79,13 @@ impl Connection {
         if let Some(super::Credentials::Kerberos(kerberos)) = &transport.credentials {
             kerberos.prepare(host).await?;
         }
-        match Self::try_open(host, address, transport, resume).await {
-            Err(Failure::Unknown) if transport.credentials.is_some() => {
-                Self::try_open(host, address, transport, resume).await
+        // A server's hang-up can hide its answer to a login, on a busy host several times in a row.
+        let mut retries = if transport.credentials.is_some() { 4 } else { 0 };
+        loop {
+            match Self::try_open(host, address, transport, resume).await {
+                Err(Failure::Unknown) if retries > 0 => retries -= 1,
+                opened => return opened,
             }
-            opened => opened,
         }
     }
 
