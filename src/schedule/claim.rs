@@ -233,7 +233,7 @@ impl Claim {
 
     /// Notes how the run has ended, for `record` to store. `by` says who broke or paused it.
     pub fn set_outcome(&mut self, outcome: Outcome, exit_code: i32, by: Option<String>) {
-        let has_run = !matches!(outcome, Outcome::Overrun | Outcome::Paused);
+        let has_run = !outcome.ended_unstarted();
         self.run.duration_seconds = has_run.then_some((Moment::now() - self.started).as_millis() as f64 / 1e3);
         (self.run.outcome, self.run.exit_code, self.run.by) = (outcome, has_run.then_some(exit_code), by);
     }

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::command_tag::Tagger;
 use super::once::{Firing, Once};
 use super::record::Record;
-use super::run::{Outcome, Run};
+use super::run::Run;
 use crate::clock::Moment;
 
 /// Starts on one host that are this close are copies of one line. Cron's own firings are a minute apart at least.
@@ -65,9 +65,8 @@ fn decide_slot(firing: &Firing, record: &Record, ours: &Run, tagger: Option<&Tag
     if let Some(why) = fired().find_map(|run| other_job(run, ours, tagger)) {
         return Decision::Refuse(why);
     }
-    let is_spent = record.current_runs().count() >= firing.attempts
-        || matches!(last.outcome, Outcome::Overrun | Outcome::Paused)
-        || firing.ends <= now;
+    let is_spent =
+        record.current_runs().count() >= firing.attempts || last.outcome.ended_unstarted() || firing.ends <= now;
     // A claim of our own that was lost before its job started has used no attempt.
     if record.success().is_none() && (!is_spent || last.id == ours.id) {
         return Decision::Eligible;

@@ -73,6 +73,11 @@ impl Outcome {
         serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
     }
 
+    /// Whether the run ended without starting its job.
+    pub fn ended_unstarted(self) -> bool {
+        matches!(self, Self::Overrun | Self::Paused)
+    }
+
     pub fn is_under_way(self) -> bool {
         matches!(self, Self::Running | Self::Waiting)
     }

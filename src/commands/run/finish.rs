@@ -40,8 +40,7 @@ impl Finish<'_> {
                 if let Err(error) = sessions.attempt(&policy, |zk| claim.record(zk))
                     && outcome != Outcome::Lost
                 {
-                    let has_started = !matches!(outcome, Outcome::Overrun | Outcome::Paused);
-                    let result = if has_started { ", so it will show as lost" } else { "" };
+                    let result = if outcome.ended_unstarted() { "" } else { ", so it will show as lost" };
                     warn!("could not record the run as {}{result}: {error}", outcome.name());
                 }
             }

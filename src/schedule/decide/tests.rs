@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 
 use super::*;
+use crate::schedule::Outcome;
 use crate::schedule::Rule;
 
 const NOW: Moment = Moment(Duration::ZERO);

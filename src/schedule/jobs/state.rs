@@ -76,7 +76,7 @@ impl Job {
             return Some(job);
         };
         // A rerun that never got the lock changes nothing.
-        let has_counted = |run: &&Run| !(run.again && matches!(run.outcome, Outcome::Overrun | Outcome::Paused));
+        let has_counted = |run: &&Run| !(run.again && run.outcome.ended_unstarted());
         job.last_run = record.runs.iter().rfind(has_counted).or(record.runs.last()).cloned();
         job.schedule = record.schedule.text().map(Into::into);
         job.next_due_at = record.slot_ends_at.and_then(|ends_at| {
