@@ -104,7 +104,8 @@ pub async fn shake_hands(host: &str, address: SocketAddr, tls: Option<&Tls>) -> 
         }
         Err(error) => Err(match refusal(&error) {
             Some(cause) => cause,
-            None if is_plain_port(address).await => {
+            // A busy server hangs up just as a plain port does on TLS, so this asks again plainly.
+            None if Connection::is_served(host, address, &Transport::default()).await => {
                 Cause::lasting(Status::Config, "this port does not speak TLS; use the secureClientPort, or drop --tls")
             }
             None => Cause::passing(
@@ -123,12 +124,6 @@ fn hung_up(or_it_wants: &str) -> Cause {
 /// Gives the work's value, or None if that takes longer than `span`.
 pub async fn within<T>(span: Duration, work: impl Future<Output = T>) -> Option<T> {
     if let Either::Left((value, _)) = select(pin!(work), Timer::after(span)).await { Some(value) } else { None }
-}
-
-/// A busy server hangs up just as a plain port does on TLS, so this asks again plainly, with no credentials.
-async fn is_plain_port(address: SocketAddr) -> bool {
-    let opened = Connection::open("", address, &Transport::default(), None).await;
-    matches!(opened, Ok(_) | Err(Failure::Unauthenticated))
 }
 
 /// The same configuration as the client crate builds for itself.

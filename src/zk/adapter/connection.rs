@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use async_io::Timer;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse, poll_fn};
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,9 @@ use crate::zk::error::{Error, Result};
 /// Far more than any listing of a sound ensemble: 100,000 waiters take 11 MB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const REPLY_TOO_LARGE: &str = "sent a reply of over 64 MiB, which is more than zklock reads";
+/// The pauses before each new try of a login whose answer came out of order. Without a pause, the server's threads
+/// tend to run in the same order again, dozens of times in a row.
+const LOGIN_PAUSES_MS: [u64; 9] = [2, 2, 4, 8, 16, 32, 64, 128, 256];
 
 /// A session's number: unique in an ensemble's life, and the `ephemeralOwner` of the session's nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,14 +83,25 @@ impl Connection {
         if let Some(super::Credentials::Kerberos(kerberos)) = &transport.credentials {
             kerberos.prepare(host).await?;
         }
-        // A server's hang-up can hide its answer to a login, on a busy host several times in a row.
-        let mut retries = if transport.credentials.is_some() { 4 } else { 0 };
-        loop {
-            match Self::try_open(host, address, transport, resume).await {
-                Err(Failure::Unknown) if retries > 0 => retries -= 1,
-                opened => return opened,
+        let mut opened = Self::try_open(host, address, transport, resume).await;
+        let is_unexplained = |opened: &Result<Self, Failure>| matches!(opened, Err(Failure::Unknown));
+        if is_unexplained(&opened) && transport.credentials.is_some() && Self::is_served(host, address, transport).await
+        {
+            for pause in LOGIN_PAUSES_MS {
+                Timer::after(Duration::from_millis(pause)).await;
+                opened = Self::try_open(host, address, transport, resume).await;
+                if !is_unexplained(&opened) {
+                    break;
+                }
             }
         }
+        opened
+    }
+
+    /// Returns whether the server grants or refuses a session without credentials, as opposed to hanging up.
+    pub async fn is_served(host: &str, address: SocketAddr, transport: &Transport) -> bool {
+        let anonymous = Transport { credentials: None, ..transport.clone() };
+        matches!(Self::try_open(host, address, &anonymous, None).await, Ok(_) | Err(Failure::Unauthenticated))
     }
 
     async fn try_open(

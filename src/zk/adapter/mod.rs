@@ -8,7 +8,7 @@
 //! | Spins after a long suspension | Drops a connection that was not polled for half a session |
 //! | Closes a session when the last copy of its client is dropped | Owns every copy, in `Requests` |
 //! | Says only that no host is available | Leaves the cause to `zk::probe` |
-//! | Fails when a Netty server answers the credentials before the session | Tries again at once |
+//! | Sends the login with the connect request, and fails when a Netty server answers it first | Tries again after short pauses, if the server answers a request without a login |
 //! | Takes a new session in place of the one to resume | Calls the old one lost |
 //! | Reads a reply of any size | Cuts the connection when its buffer passes a limit |
 //! | Panics or spins when it cannot have a thread | Gives it addresses, or under TLS, one thread for good |

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use futures::executor::block_on;
-use harness::{Config, Launch, Proxy, Scene, Server, free_port, step};
+use harness::{Config, Launch, Op, Proxy, Scene, Server, free_port, step};
 use zookeeper_client::{Acl, AuthId, Permission};
 
 use super::doctor::{DOCTOR, Findings, doctor_with_hosts};
@@ -211,6 +211,22 @@ fn doctor_checks_tls_and_credentials() {
     doctor(MUTUAL.0.port, "", "sasl:ann:wrong").has_one_problem("authentication failed");
     // An open ACL is no problem where strangers cannot connect.
     doctor(ENFORCING.0.port, "/open", "sasl:ann:s3cret").has_no_problem();
+}
+
+#[test]
+fn a_server_that_answers_the_login_first_is_no_problem() {
+    let proxy = Proxy::to(Server::shared().port);
+    proxy.answer_logins_first(6);
+    zklock(proxy.port, DOCTOR).env("ZKLOCK_AUTH", "digest:ann:s3cret").finish().has_no_problem();
+    assert_eq!(proxy.faults_sprung(), 6);
+}
+
+#[test]
+fn a_login_is_not_repeated_on_a_server_that_hangs_up_on_everyone() {
+    let proxy = Proxy::to(MUTUAL.0.port);
+    (0..20).for_each(|_| proxy.drop_reply_to(Op::Connect, ""));
+    zklock(proxy.port, DOCTOR).env("ZKLOCK_AUTH", "sasl:ann:s3cret").finish().has_one_problem("it hung up");
+    assert_eq!(proxy.take_requests().iter().filter(|request| request.is(Op::Sasl, "")).count(), 1);
 }
 
 #[test]

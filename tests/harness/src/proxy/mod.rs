@@ -118,7 +118,14 @@ impl Proxy {
         self.shared.state().forgets_sessions = true;
     }
 
-    /// Counts the faults of `drop_reply_to` and `silence_before` that have happened.
+    /// Leaves out the answer to the connect request on the next `count` connections that log in.
+    ///
+    /// The first that the client hears is then the answer to its login, as it sometimes is from a Netty server.
+    pub fn answer_logins_first(&self, count: usize) {
+        self.shared.state().logins_to_answer_first = count;
+    }
+
+    /// Counts the faults of `drop_reply_to`, `silence_before` and `answer_logins_first` that have happened.
     pub fn faults_sprung(&self) -> usize {
         self.shared.state().faults_done
     }

@@ -30,6 +30,7 @@ pub(super) struct State {
     pub silent: bool,
     pub closed: bool,
     pub forgets_sessions: bool,
+    pub logins_to_answer_first: usize,
     pub holds: Vec<Hold>,
     pub delay: Duration,
     pub gap: Duration,
@@ -80,6 +81,7 @@ pub(super) fn relay(
         socket.set_nodelay(true)?;
         shared.state().sockets.push(Arc::downgrade(socket));
     }
+    let answers_login_first = shared.state().logins_to_answer_first > 0 && starts_with_login(&client)?;
     // Both a request and its reply start with a length and the request's id; a handshake has no id.
     let id_to_drop = Mutex::new(None);
     let pass_request = |index: usize, bytes: &mut [u8]| {
@@ -111,9 +113,20 @@ pub(super) fn relay(
     };
     std::thread::scope(|scope| {
         scope.spawn(|| copy(shared, &client, &server, framed, pass_request));
+        if answers_login_first && read_message(&mut &*server, framed).is_ok() {
+            let mut state = shared.state();
+            state.logins_to_answer_first = state.logins_to_answer_first.saturating_sub(1);
+            state.faults_done += 1;
+        }
         copy(shared, &server, &client, framed, pass_reply);
     });
     Ok(())
+}
+
+/// Tells whether more follows the connect request in the client's first write, as only credentials do.
+fn starts_with_login(client: &TcpStream) -> io::Result<bool> {
+    let mut bytes = [0; 256];
+    Ok(client.peek(&mut bytes)? > 4 + int_at(&bytes, 0) as usize)
 }
 
 /// Connects to the target.

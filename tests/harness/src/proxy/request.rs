@@ -14,6 +14,7 @@ pub enum Op {
     Check = 13,
     Multi = 14,
     MultiRead = 22,
+    Sasl = 102,
     Close = -11,
 }
 
