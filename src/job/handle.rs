@@ -37,6 +37,8 @@ pub struct Job {
     is_awaiting_leftovers: bool,
     /// The signal that told zklock to stop while it waited for leftovers.
     cut_short_by: Option<i32>,
+    /// The first signal that `fatal_signal` has read.
+    fatal_signal: Option<i32>,
     ending: Option<Ending>,
 }
 
@@ -79,6 +81,7 @@ impl Job {
             cutoff: None,
             is_awaiting_leftovers: false,
             cut_short_by: None,
+            fatal_signal: None,
             ending: None,
         })
     }
@@ -104,16 +107,17 @@ impl Job {
         self.enclosing.iter().any(|outer| outer.wrapper_identity == wrapper && outer.join())
     }
 
-    /// Returns a signal that zklock should die of. This is for before the job starts, and after it has ended.
+    /// Returns the first signal that zklock should die of, from then on at every call. This is for before the job
+    /// starts, and after it has ended.
     pub fn fatal_signal(&mut self) -> Result<Option<i32>> {
         while let Some(received) = self.signals.next() {
             if self.signals.is_fatal(received.signal) {
-                return Ok(Some(received.signal));
+                self.fatal_signal.get_or_insert(received.signal);
             }
             self.handle_sigchld();
         }
         match self.channel.receive() {
-            _ if self.ending.is_some() => Ok(None),
+            _ if self.fatal_signal.is_some() || self.ending.is_some() => Ok(self.fatal_signal),
             None if !self.channel.is_closed => Ok(None),
             Some(FromGuard::Failed(why)) => Err(Status::System.because(why)),
             _ => Err(Status::Lost.because("the guard was killed; the job did not run")),

@@ -129,7 +129,10 @@ impl Claim {
             self.server_time = Some(time_of(stat.mtime));
         }
         let (latest, record) = (latest.map(|latest| zk.wait(latest)).transpose()?.flatten(), zk.wait(record)?);
-        let access = zk.wait(acl).transpose().map(|acl| Access::inherit(acl?, dir));
+        let access = match zk.wait(acl) {
+            Err(denied @ Error::Denied(_)) => Some(Err(denied)),
+            acl => acl?.map(|acl| Access::inherit(acl, dir)),
+        };
         Ok(access.map(|access| Found { record, latest, access }))
     }
 

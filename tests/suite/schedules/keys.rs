@@ -1,6 +1,6 @@
 //! `--once KEY` and `forget`.
 
-use harness::{Launch, SHORT_SESSION, Signal, step};
+use harness::{Launch, Op, Proxy, SHORT_SESSION, Server, Signal, step};
 
 use super::fleet::{Fleet, GATED, WORK};
 
@@ -142,4 +142,19 @@ fn nested_runs_of_one_key_wait_for_each_other() {
     let pods = format!("seq 4 | xargs -P4 -I@ zklock run -p $LOCK --once k -c '{WORK}; sleep 0.2'");
     fleet.run("", &pods).finish().exits(0).quietly();
     assert_eq!(fleet.runs().len(), 1);
+}
+
+#[test]
+fn a_signal_ends_a_run_whichever_answer_to_its_claim_it_waits_for() {
+    for (op, text) in [(Op::GetData, "key-k"), (Op::GetAcl, ".runs"), (Op::Multi, "claimant")] {
+        let (fleet, proxy) = (Fleet::new(), Proxy::to(Server::shared().port));
+        // With a record there already, the claim has no use for the ACL.
+        fleet.run("--once k", "exit 3").finish().exits(3);
+        let request = proxy.hold_back(op, text);
+        let run = fleet.zklock(&format!("run -p $LOCK -z {} --once k touch ran", proxy.address())).start();
+        request.await_held();
+        run.signal(Signal::SIGTERM);
+        run.finish().dies_of(Signal::SIGTERM);
+        assert!(!fleet.has("ran"), "{op:?}");
+    }
 }
