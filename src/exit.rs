@@ -1,6 +1,6 @@
 //! How zklock ends.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
@@ -36,19 +36,13 @@ impl Status {
     }
 }
 
-#[derive(Debug)]
+/// An error with a status of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 struct Refusal {
     status: Status,
     message: String,
 }
-
-impl Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 /// How a process ends.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! Text from users and from ZooKeeper, made safe to show.
 
+use std::borrow::Borrow;
 use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
@@ -41,7 +42,15 @@ pub fn clip_middle(text: &str, columns: usize) -> String {
     start + starts.get(too_wide).map_or("", |&at| &text[at..])
 }
 
-/// A duration for people, in its two largest units: `3h 2m`.
+/// Lists the first items, and counts the rest: `a, b, and 3 more`.
+pub fn first_few(items: &[impl Borrow<str>], shown: usize) -> String {
+    match items.split_at(items.len().min(shown)) {
+        (all, []) => all.join(", "),
+        (first, rest) => format!("{}, and {} more", first.join(", "), rest.len()),
+    }
+}
+
+/// Words a duration for people, in its two largest units: `3h 2m`.
 pub fn in_words(span: Duration) -> String {
     match span.as_secs() {
         0 => format!("{}ms", span.as_millis()),
@@ -78,6 +87,12 @@ mod tests {
             let clipped = clip_middle(&text, columns);
             prop_assert!(clipped.width() <= columns && text.ends_with(clipped.rsplit('…').next().unwrap()));
         }
+    }
+
+    #[test]
+    fn a_long_list_is_cut_and_the_rest_is_counted() {
+        let lists = [0, 2, 3].map(|length| first_few(&["a", "b", "c"][..length], 2));
+        assert_eq!(lists, ["", "a, b", "a, b, and 1 more"]);
     }
 
     #[test]

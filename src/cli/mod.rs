@@ -18,7 +18,7 @@ pub(crate) use self::connection::ConnectionOptions;
 pub(crate) use self::queueing::Queueing;
 pub(crate) use self::reserve::{Acquire, parse_owner};
 pub(crate) use self::run::Run;
-use self::values::{PathFlag, parse_lock_path};
+use self::values::{add_path_flag, parse_lock_path};
 use crate::clock::parse_duration;
 use crate::exit::Status;
 use crate::schedule::parse_key;
@@ -36,7 +36,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-#[command(defer = true)]
+#[command(defer = true, mut_subcommands = add_path_flag)]
 pub(crate) enum Command {
     /// Run a command while holding a lock
     #[command(after_help = "More options: zklock run --help", after_long_help = "")]
@@ -48,8 +48,6 @@ pub(crate) enum Command {
         /// The lock
         #[arg(value_parser = parse_lock_path)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Whose reservation it is [default: ZKLOCK_OWNER]
         #[arg(long, value_name = "NAME", value_parser = parse_owner)]
         owner: Option<String>,
@@ -59,8 +57,6 @@ pub(crate) enum Command {
         /// The lock
         #[arg(value_parser = parse_lock_path)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Print the holders as one JSON array
         #[arg(long)]
         json: bool,
@@ -73,8 +69,6 @@ pub(crate) enum Command {
         /// Show the locks at or below this path
         #[arg(default_value = "/", value_parser = path::clean)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Print one JSON array
         #[arg(long)]
         json: bool,
@@ -84,8 +78,6 @@ pub(crate) enum Command {
         /// The lock
         #[arg(value_parser = parse_lock_path)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Delete the nodes of a holder that cannot be asked; its job may then overlap the next
         #[arg(long)]
         force: bool,
@@ -95,8 +87,6 @@ pub(crate) enum Command {
         /// Show the jobs at or below this path
         #[arg(default_value = "/", value_parser = path::clean)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Print one JSON array
         #[arg(long)]
         json: bool,
@@ -106,8 +96,6 @@ pub(crate) enum Command {
         /// The job's first --path
         #[arg(value_parser = parse_lock_path)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Print one JSON array
         #[arg(long)]
         json: bool,
@@ -117,8 +105,6 @@ pub(crate) enum Command {
         /// Judge each job at or below this path by its own schedule
         #[arg(value_parser = path::clean)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// Judge only the job at PATH, and exit 2 if its last success is older than this
         #[arg(long, value_name = "DUR", value_parser = parse_duration, allow_negative_numbers = true)]
         max_age: Option<Duration>,
@@ -128,16 +114,12 @@ pub(crate) enum Command {
         /// Cover the locks at or below this path
         #[arg(default_value = "/", value_parser = path::clean)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
     },
     /// Let a --once key run again, or retire a job
     Forget {
         /// The job's first --path
         #[arg(value_parser = parse_lock_path)]
         path: String,
-        #[command(flatten)]
-        path_flag: PathFlag,
         /// The key
         #[arg(value_parser = parse_key, required_unless_present = "all")]
         key: Option<String>,
@@ -150,8 +132,6 @@ pub(crate) enum Command {
         /// Also check that this path can be locked
         #[arg(value_parser = parse_lock_path)]
         path: Option<String>,
-        #[command(flatten)]
-        path_flag: PathFlag,
     },
     /// Print a shell's completion script
     Completions {

@@ -9,7 +9,7 @@ use crate::clock::parse_duration;
 use crate::lock::{Layout, Mode};
 
 /// How to stand in a lock's queue.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(about = None, long_about = None)]
 pub(crate) struct Queueing {
     /// Do not wait

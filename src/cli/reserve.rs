@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::queueing::Queueing;
-use super::values::{PathFlag, parse_lock_path};
+use super::values::parse_lock_path;
 use crate::clock::parse_duration;
 use crate::text::is_active;
 
@@ -16,8 +16,6 @@ pub(crate) struct Acquire {
     /// The lock
     #[arg(value_parser = parse_lock_path)]
     pub path: String,
-    #[command(flatten)]
-    path_flag: PathFlag,
     /// How long the reservation lasts, or never
     #[arg(long, value_name = "DUR", value_parser = parse_ttl, allow_negative_numbers = true)]
     pub ttl: Ttl,

@@ -2,20 +2,18 @@
 
 use std::ffi::OsString;
 
-use clap::Args;
+use clap::{Arg, ArgAction, Command};
 
 use crate::schedule::{Period, parse_key};
 use crate::zk::path;
 
 /// Lets a command's PATH be given as `-p PATH`, as it is for `run`. The path itself stays positional.
-#[derive(Args)]
-#[command(about = None, long_about = None)]
-pub struct PathFlag {
-    #[arg(short = 'p', long = "path", hide = true)]
-    path_follows: bool,
+pub fn add_path_flag(command: Command) -> Command {
+    let flag = || Arg::new("path_follows").short('p').long("path").action(ArgAction::SetTrue).hide(true);
+    if ["run", "completions"].contains(&command.get_name()) { command } else { command.arg(flag()) }
 }
 
-/// Splits `--path=PATH` into two words, as `PathFlag` takes no value. `run`'s words are the job's, and stay as they are.
+/// Splits `--path=PATH` into two words, as that flag takes no value. `run`'s words are the job's, and stay as they are.
 pub fn split_path_flag(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut split: Vec<OsString> = vec![];
     for word in words {

@@ -8,24 +8,23 @@ use super::connect::Connection;
 use super::user;
 use crate::cli::ConnectionOptions;
 use crate::clock::Moment;
-use crate::exit::{Exit, Status};
+use crate::exit::Status;
 use crate::lock::inspect::{self, Contender};
 use crate::lock::revoke::KillWatch;
 use crate::lock::{Owner, reservation, revoke, walk};
-use crate::report::{self, waiting::WaitingLine};
+use crate::report::{print_line, waiting::WaitingLine};
 use crate::schedule::RECORDS_SUFFIX;
-use crate::text::{in_words, printable};
+use crate::text::{first_few, in_words};
 use crate::zk::Policy;
 
 const FORCE_AND_ITS_RISK: &str = "--force deletes its nodes, but its job may then overlap the next holder's";
 
-pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Result<Exit> {
+pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Result<()> {
     Connection::with(options, |connection| {
         let mut holders = connection.retry(|zk| inspect::contenders(zk, path))?;
         holders.retain(|contender| contender.holds);
         if holders.is_empty() {
-            say(nobody_holds(connection, path)?)?;
-            return Ok(Status::Success.into());
+            return print_line(&nobody_holds(connection, path)?);
         } else if holders.iter().any(|holder| !holder.layout.has_queue()) {
             let why = "every holder's node has the same name, so a later one could be hit";
             return Err(Status::Failure
@@ -43,7 +42,7 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
 
         for holder in &reservations {
             connection.retry(|zk| reservation::end(zk, holder))?;
-            say(format!("ended {} of {path}", holder.describe()))?;
+            print_line(&format!("ended {} of {path}", holder.describe()))?;
             askable.extend(connection.retry(|zk| reservation::runs_inside(zk, holder))?);
         }
         let kills = connection.retry(|zk| KillWatch::start(zk, &askable))?;
@@ -54,7 +53,7 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
         let stopped = askable.iter().filter(|holder| !silent.iter().any(|other| other.is(holder)));
         for holder in stopped {
             let (name, grace) = (holder.describe(), in_words(Duration::from_millis(holder.owner.kill_after_ms)));
-            say(match connection.retry(|zk| kills.was_killed(zk, holder))? {
+            print_line(&match connection.retry(|zk| kills.was_killed(zk, holder))? {
                 true => format!(
                     "{name} was killed, as it outlasted TERM by its --kill-after of {grace}, and released {path}"
                 ),
@@ -63,27 +62,26 @@ pub fn break_lock(options: &ConnectionOptions, path: &str, force: bool) -> Resul
         }
         remaining.extend(silent);
         for holder in &remaining {
-            say(match connection.retry(|zk| revoke::force(zk, holder))? {
+            print_line(&match connection.retry(|zk| revoke::force(zk, holder))? {
                 true => format!("took {path} from {}, whose job may still be running", holder.describe()),
                 false => format!("{} released {path}", holder.describe()),
             })?;
         }
-        Ok(Status::Success.into())
+        Ok(())
     })
 }
 
 /// Says that a lock is free, and names the held ones below it, of which the user may have meant one.
 fn nobody_holds(connection: &mut Connection, path: &str) -> Result<String> {
-    const SHOWN: usize = 5;
     let found = connection.retry(|zk| walk::locks_below(zk, path, RECORDS_SUFFIX))?;
     let mut below: Vec<_> =
         found.contenders.into_iter().map(|contender| contender.path).filter(|lock| lock != path).collect();
     below.dedup();
-    if below.len() > SHOWN {
-        let more = below.split_off(SHOWN).len();
-        below.push(format!("and {more} more"));
-    }
-    Ok(format!("nobody holds {path}{}{}", if below.is_empty() { "" } else { "; held below it: " }, below.join(", ")))
+    Ok(format!(
+        "nobody holds {path}{}{}",
+        if below.is_empty() { "" } else { "; held below it: " },
+        first_few(&below, 5)
+    ))
 }
 
 /// Says that holders do not answer, and that waiting is the safe cure.
@@ -116,8 +114,4 @@ fn ask(connection: &mut Connection, holders: &[Contender]) -> Result<Vec<Contend
 
 fn names(holders: &[Contender]) -> String {
     holders.iter().map(Contender::describe).collect::<Vec<_>>().join(", ")
-}
-
-fn say(line: String) -> Result<()> {
-    report::print(&(printable(&line) + "\n"))
 }

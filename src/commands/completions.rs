@@ -9,7 +9,6 @@ use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
 use clap_complete::env::{CompleteEnv, EnvCompleter, Fish, Zsh};
 
 use crate::cli::{Cli, ConnectionOptions, Shell};
-use crate::exit::{Exit, Status};
 use crate::lock::browse;
 use crate::schedule::RECORDS_SUFFIX;
 use crate::zk::{Policy, Sessions, Settings, path};
@@ -20,16 +19,15 @@ const VARIABLE: &str = "_ZKLOCK_COMPLETE";
 /// A prompt must not stall.
 const TIME_LIMIT: Duration = Duration::from_millis(500);
 
-pub fn print_script(shell: Shell) -> Result<Exit> {
+pub fn print_script(shell: Shell) -> Result<()> {
     let completer: &dyn EnvCompleter = match shell {
-        Shell::Bash => return report::print(include_str!("completions.bash")).map(|()| Status::Success.into()),
+        Shell::Bash => return report::print(include_str!("completions.bash")),
         Shell::Zsh => &Zsh,
         Shell::Fish => &Fish,
     };
     let mut script = vec![];
     completer.write_registration(VARIABLE, "zklock", "zklock", "zklock", &mut script)?;
-    report::print(&String::from_utf8(script)?)?;
-    Ok(Status::Success.into())
+    report::print(&String::from_utf8(script)?)
 }
 
 /// Answers and exits if a shell is asking.
@@ -57,7 +55,7 @@ fn lock_paths(typed: &OsStr) -> Option<Vec<CompletionCandidate>> {
 
     let settings = Settings { reports_shorter_session: false, ..settings };
     let (mut sessions, policy) = (Sessions::new(&settings), Policy::within(TIME_LIMIT));
-    let found = sessions.attempt(&policy, |zk| zk.retry(|zk| browse::paths_in(zk, &dir, typed)));
+    let found = sessions.retry(&policy, |zk| browse::paths_in(zk, &dir, typed));
     let _ = sessions.close(&()).wait(&policy);
 
     // An idle job's lock is gone, and only its records are left.

@@ -27,8 +27,8 @@ impl Connection {
         outcome
     }
 
-    /// Does a step that can be repeated after a broken connection, and in any session.
-    pub fn retry<T>(&mut self, mut step: impl FnMut(&mut Client) -> zk::Result<T>) -> zk::Result<T> {
-        self.sessions.attempt(&self.policy, |zk| zk.retry(|zk| step(zk)))
+    /// Does as `Sessions::retry`, with the command's limit on outages.
+    pub fn retry<T>(&mut self, step: impl FnMut(&mut Client) -> zk::Result<T>) -> zk::Result<T> {
+        self.sessions.retry(&self.policy, step)
     }
 }

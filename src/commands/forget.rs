@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::connect::Connection;
 use crate::cli::ConnectionOptions;
-use crate::exit::{Exit, Status};
+use crate::exit::Status;
 use crate::schedule::forget;
 use crate::zk::Error;
 
 /// Forgets a key, or without one all of the job's records.
-pub fn forget(options: &ConnectionOptions, path: &str, key: Option<&str>) -> Result<Exit> {
+pub fn forget(options: &ConnectionOptions, path: &str, key: Option<&str>) -> Result<()> {
     Connection::with(options, |connection| {
         let missing = |what: &str| Status::Failure.because(format!("{path} has no {what}"));
         let forgotten = if let Some(key) = key {
@@ -23,12 +23,10 @@ pub fn forget(options: &ConnectionOptions, path: &str, key: Option<&str>) -> Res
             }
             connection.retry(|zk| forget::all(zk, &nodes))
         };
-        match forgotten {
-            Ok(()) => Ok(Status::Success.into()),
-            Err(Error::NotEmpty(_)) => {
-                Err(Status::Failure.because(format!("'{}' is running; wait, or use zklock break", key.unwrap_or(path))))
-            }
-            Err(error) => Err(error.into()),
+        if let Err(Error::NotEmpty(_)) = forgotten {
+            let running = key.unwrap_or(path);
+            return Err(Status::Failure.because(format!("'{running}' is running; wait, or use zklock break")));
         }
+        Ok(forgotten?)
     })
 }

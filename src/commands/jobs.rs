@@ -5,13 +5,12 @@ use anyhow::Result;
 use super::connect::Connection;
 use super::list;
 use crate::cli::ConnectionOptions;
-use crate::exit::{Exit, Status};
 use crate::lock::walk;
 use crate::schedule::RECORDS_SUFFIX;
 use crate::schedule::jobs::{self, Keys, Survey};
 use crate::{report, zk};
 
-pub fn jobs(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
+pub fn jobs(options: &ConnectionOptions, path: &str, json: bool) -> Result<()> {
     let Survey { mut jobs, hidden, .. } =
         Connection::with(options, |connection| Ok(survey(connection, path, Keys::Read)?))?;
     if jobs.is_empty() && hidden.iter().any(|node| node == path) {
@@ -22,8 +21,7 @@ pub fn jobs(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit>
         warn!("no job at or below {path} has run with --cron, --once-per or --once");
     }
     jobs.sort_by_key(|job| job.state());
-    report::print(&if json { report::jobs::json(&jobs) } else { report::jobs::table(&jobs) })?;
-    Ok(Status::Success.into())
+    if json { report::print_all(report::jobs::json(&jobs)) } else { report::print(&report::jobs::table(&jobs)) }
 }
 
 /// Reads the jobs at or below a path, and the reservations that pause them.

@@ -4,20 +4,18 @@ use anyhow::Result;
 
 use super::connect::Connection;
 use crate::cli::ConnectionOptions;
-use crate::exit::{Exit, Status};
 use crate::lock::walk::{self, Found};
 use crate::report;
 use crate::schedule::RECORDS_SUFFIX;
 use crate::zk;
 
-pub fn list(options: &ConnectionOptions, path: &str, json: bool) -> Result<Exit> {
+pub fn list(options: &ConnectionOptions, path: &str, json: bool) -> Result<()> {
     let contenders = Connection::with(options, |connection| Ok(find(connection, path)?))?.contenders;
     if json {
-        report::print_all(report::locks::json_pieces(&contenders))?;
+        report::print_all(report::locks::json(&contenders))
     } else {
-        report::print(&report::locks::table(&contenders))?;
+        report::print(&report::locks::table(&contenders))
     }
-    Ok(Status::Success.into())
 }
 
 /// Finds the locks. A subtree that may not be read is reported and passed over, unless it is all that was asked for.

@@ -5,12 +5,11 @@ use anyhow::Result;
 use super::connect::Connection;
 use super::list;
 use crate::cli::ConnectionOptions;
-use crate::exit::{Exit, Status};
 use crate::report;
 use crate::schedule::jobs::{self, Keys};
 use crate::schedule::records_dir;
 
-pub fn metrics(options: &ConnectionOptions, path: &str) -> Result<Exit> {
+pub fn metrics(options: &ConnectionOptions, path: &str) -> Result<()> {
     let text = Connection::with(options, |connection| {
         let found = list::find(connection, path)?;
         // The records of the path itself lie beside it, outside the walk.
@@ -20,6 +19,5 @@ pub fn metrics(options: &ConnectionOptions, path: &str) -> Result<Exit> {
         survey.hidden.iter().filter(|node| !found.unreadable.contains(*node)).for_each(|node| list::pass_over(node));
         Ok(report::metrics::text(&found.contenders, &survey.jobs))
     })?;
-    report::print(&text)?;
-    Ok(Status::Success.into())
+    report::print(&text)
 }

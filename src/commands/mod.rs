@@ -20,23 +20,26 @@ use anyhow::Result;
 pub use completions::complete_if_asked;
 
 use crate::cli::{Cli, Command};
-use crate::exit::Exit;
+use crate::exit::{Exit, Status};
 
+/// Carries out a command, and returns how zklock is to end.
 pub fn dispatch(Cli { command, connection }: Cli) -> Result<Exit> {
     let connection = &connection;
     match command {
-        Command::Run(arguments) => run::run(connection, &arguments),
-        Command::Acquire(arguments) => run::acquire(connection, &arguments),
-        Command::Release { path, owner, .. } => release::release(connection, &path, owner.as_deref()),
-        Command::Status { path, json, wait, .. } => status::status(connection, &path, json, wait),
-        Command::List { path, json, .. } => list::list(connection, &path, json),
-        Command::Break { path, force, .. } => break_lock::break_lock(connection, &path, force),
-        Command::Jobs { path, json, .. } => jobs::jobs(connection, &path, json),
-        Command::History { path, json, .. } => history::history(connection, &path, json),
-        Command::Check { path, max_age, .. } => check::check(connection, &path, max_age),
-        Command::Metrics { path, .. } => metrics::metrics(connection, &path),
-        Command::Forget { path, key, .. } => forget::forget(connection, &path, key.as_deref()),
-        Command::Doctor { path, .. } => doctor::doctor(connection, path.as_deref()),
-        Command::Completions { shell } => completions::print_script(shell),
+        Command::Run(arguments) => return run::run(connection, &arguments),
+        Command::Acquire(arguments) => return run::reserve(connection, &arguments),
+        Command::Status { path, json, wait } => return status::status(connection, &path, json, wait),
+        Command::Check { path, max_age } => return check::check(connection, &path, max_age),
+        Command::Doctor { path } => return doctor::doctor(connection, path.as_deref()),
+        // The rest have no status of their own.
+        Command::Release { path, owner } => release::release(connection, &path, owner.as_deref())?,
+        Command::List { path, json } => list::list(connection, &path, json)?,
+        Command::Break { path, force } => break_lock::break_lock(connection, &path, force)?,
+        Command::Jobs { path, json } => jobs::jobs(connection, &path, json)?,
+        Command::History { path, json } => history::history(connection, &path, json)?,
+        Command::Metrics { path } => metrics::metrics(connection, &path)?,
+        Command::Forget { path, key, .. } => forget::forget(connection, &path, key.as_deref())?,
+        Command::Completions { shell } => completions::print_script(shell)?,
     }
+    Ok(Status::Success.into())
 }

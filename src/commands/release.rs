@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::connect::Connection;
 use super::owner;
 use crate::cli::ConnectionOptions;
-use crate::exit::{Exit, Status};
+use crate::exit::Status;
 use crate::lock::reservation;
 
-pub fn release(options: &ConnectionOptions, path: &str, owner: Option<&str>) -> Result<Exit> {
+pub fn release(options: &ConnectionOptions, path: &str, owner: Option<&str>) -> Result<()> {
     let no_owner = "release needs --owner or ZKLOCK_OWNER; to end anyone's reservation, use zklock break";
     let owner = owner::given(owner)?.ok_or_else(|| Status::Usage.because(no_owner))?;
     Connection::with(options, |connection| {
@@ -18,7 +18,6 @@ pub fn release(options: &ConnectionOptions, path: &str, owner: Option<&str>) -> 
             let why = "it may have expired or been broken, and then the work was not protected throughout";
             return Err(Status::Lost.because(format!("'{owner}' holds no reservation of {path}; {why}")));
         }
-        connection.retry(|zk| found.iter().try_for_each(|found| reservation::end(zk, &found.holder)))?;
-        Ok(Status::Success.into())
+        Ok(connection.retry(|zk| found.iter().try_for_each(|found| reservation::end(zk, &found.holder)))?)
     })
 }

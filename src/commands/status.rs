@@ -12,7 +12,6 @@ use crate::exit::{Exit, Status};
 use crate::lock::inspect::{self, Contender};
 use crate::lock::reservation;
 use crate::report;
-use crate::text::printable;
 use crate::zk::{self, Client, Error};
 
 pub fn status(options: &ConnectionOptions, path: &str, json: bool, wait: Option<Duration>) -> Result<Exit> {
@@ -27,11 +26,11 @@ pub fn status(options: &ConnectionOptions, path: &str, json: bool, wait: Option<
     // Behind an expired reservation, the first waiter is about to hold.
     holders.iter_mut().take(1).for_each(|first| first.holds = true);
     holders.retain(|contender| contender.holds);
-    report::print(&match (json, holders.is_empty()) {
-        (true, _) => report::locks::json(&holders),
-        (false, true) => printable(&format!("{path} is free")) + "\n",
-        (false, false) => report::locks::table(&holders),
-    })?;
+    match (json, holders.is_empty()) {
+        (true, _) => report::print_all(report::locks::json(&holders))?,
+        (false, true) => report::print_line(&format!("{path} is free"))?,
+        (false, false) => report::print(&report::locks::table(&holders))?,
+    }
     Ok(if holders.is_empty() { Status::Success } else { Status::Failure }.into())
 }
 

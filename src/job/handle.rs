@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use nix::poll::PollTimeout;
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::wait::waitpid;
@@ -14,7 +14,7 @@ use super::enclosing::EnclosingJob;
 use super::limits::Limits;
 use super::message::{Channel, Ending, Environment, FromGuard, Stop, ToGuard, channel};
 use super::signals::{STOP_SIGNALS, Signals, await_readable};
-use super::strangers::Strangers;
+use super::unrelated::UnrelatedProcesses;
 use super::{guard, tree};
 use crate::clock::Moment;
 use crate::exit::Status;
@@ -30,7 +30,7 @@ pub struct Job {
     channel: Channel<ToGuard, FromGuard>,
     /// The guard's process, until it is reaped.
     guard: Option<Pid>,
-    strangers: Option<Strangers>,
+    unrelated: Option<UnrelatedProcesses>,
     enclosing: Vec<EnclosingJob>,
     /// What the guard was last told; None until the start.
     cutoff: Option<Cutoff>,
@@ -46,12 +46,7 @@ impl Job {
     /// Forks the guard, so no thread may exist yet. If zklock dies, the guard kills the job and then
     /// calls `clean_up` with what `set_cleanup` was last given.
     pub fn prepare(command: &Command, limits: Limits, clean_up: impl FnOnce(&str)) -> Result<Self> {
-        let children = proc::own_children().context("cannot follow a job's processes without Linux's /proc")?;
-        ensure!(
-            proc::children_share_pid_namespace(),
-            "cannot follow a job into another pid namespace; give unshare --fork --mount-proc"
-        );
-        let strangers = Strangers::among(children);
+        let unrelated = UnrelatedProcesses::among(proc::own_children()?);
         let enclosing = EnclosingJob::all();
         let signals = Signals::for_wrapper().context("cannot receive signals")?;
         set_child_subreaper(true).context("cannot become a subreaper")?;
@@ -76,7 +71,7 @@ impl Job {
             signals,
             channel,
             guard: Some(guard),
-            strangers,
+            unrelated,
             enclosing,
             cutoff: None,
             is_awaiting_leftovers: false,
@@ -164,7 +159,7 @@ impl Job {
             }
             self.channel.send(&ToGuard::Signal(received));
         }
-        self.update_strangers();
+        self.update_unrelated();
         if self.channel.is_closed && self.ending.is_none() {
             self.kill_descendants();
             self.ending = Some(Ending::Stopped(Stop::GuardDied));
@@ -195,14 +190,14 @@ impl Job {
         self.signal_guard(libc::SIGKILL);
     }
 
-    /// Answers a SIGCHLD, which may mean that someone stopped the guard, or that a stranger has ended.
+    /// Answers a SIGCHLD, which may mean that someone stopped the guard, or that an unrelated process has ended.
     fn handle_sigchld(&mut self) {
         self.signal_guard(libc::SIGCONT);
-        self.update_strangers();
+        self.update_unrelated();
     }
 
-    fn update_strangers(&mut self) {
-        self.strangers.iter_mut().for_each(|strangers| strangers.update(self.guard));
+    fn update_unrelated(&mut self) {
+        self.unrelated.iter_mut().for_each(|unrelated| unrelated.update(self.guard));
     }
 
     fn signal_guard(&self, signal: i32) {
@@ -216,9 +211,9 @@ impl Job {
         let (mut killer, now) = (tree::Killer::default(), Moment::now());
         let lease_kill_at = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
         loop {
-            self.update_strangers();
+            self.update_unrelated();
             let mut children = proc::children(Pid::this());
-            children.retain(|&child| !self.strangers.as_ref().is_some_and(|strangers| strangers.contains(child)));
+            children.retain(|&child| !self.unrelated.as_ref().is_some_and(|unrelated| unrelated.contains(child)));
             if children.is_empty() {
                 return;
             }
@@ -236,9 +231,9 @@ impl Drop for Job {
     fn drop(&mut self) {
         let gone = self.ensure_gone();
         self.kill_guard(&gone);
-        if self.cutoff.is_none() && self.strangers.is_none() {
+        if self.cutoff.is_none() && self.unrelated.is_none() {
             // This reaps the command's process, which still stands at its gate. It also ends by itself, and
-            // where it could be taken for a stranger it is left to do so.
+            // where it could be taken for an unrelated one it is left to do so.
             self.kill_descendants();
         }
         self.guard.map(|guard| waitpid(guard, None));

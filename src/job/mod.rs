@@ -12,9 +12,9 @@ mod phase;
 mod program_name;
 mod signals;
 mod spawn;
-mod strangers;
 mod timing;
 mod tree;
+mod unrelated;
 
 pub use command::Command;
 pub use handle::{Gone, Job};

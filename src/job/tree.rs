@@ -10,6 +10,7 @@ use rustix::process::{self, PidfdFlags, Signal};
 
 use crate::clock::Moment;
 use crate::sys::proc::{self, Process};
+use crate::text::first_few;
 
 /// The guard's process name. Killing zklock by name or by command line must miss the guard.
 pub const GUARD_NAME: &CStr = c"lease-guard";
@@ -126,12 +127,6 @@ fn send(pid: Pid, parent: Pid, choose: impl Fn(&Process) -> &'static [Signal]) -
 
 /// Lists processes for a message, as in `sleep (812), worker (815)`.
 pub fn names(processes: impl IntoIterator<Item = Process>) -> String {
-    const SHOWN: usize = 5;
-    let mut names: Vec<_> =
-        processes.into_iter().map(|process| format!("{} ({})", process.name, process.pid)).collect();
-    if names.len() > SHOWN {
-        let more = names.split_off(SHOWN).len();
-        names.push(format!("and {more} more"));
-    }
-    names.join(", ")
+    let names: Vec<_> = processes.into_iter().map(|process| format!("{} ({})", process.name, process.pid)).collect();
+    first_few(&names, 5)
 }

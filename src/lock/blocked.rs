@@ -28,7 +28,6 @@ impl Blocked {
 }
 
 pub fn warn_of_layout(path: &str, theirs: Layout) {
-    let theirs = theirs.name();
     warn_once(format!(
         "waiting for a contender of another layout on {path}; with --layout {theirs} it would wait for us too"
     ));

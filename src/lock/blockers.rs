@@ -30,7 +30,7 @@ struct Cached {
     blocked: Blocked,
 }
 
-pub enum Verdict {
+pub enum FindResult {
     Clear,
     Blocked(Blocked),
     /// The listings are out of date.
@@ -45,7 +45,7 @@ impl Blockers {
         locks: &[LockSpec],
         nodes: &[Vec<String>],
         listings: &[Listing],
-    ) -> zk::Result<Verdict> {
+    ) -> zk::Result<FindResult> {
         let queues = locks.iter().zip(nodes).zip(listings);
         let queues: Vec<_> =
             queues.map(|((lock, nodes), (names, _))| (lock, self.ahead(lock, &nodes[0], names))).collect();
@@ -54,9 +54,10 @@ impl Blockers {
             let Some((position, theirs)) = queue::disagreement(&modes(ahead), lock.mode) else { continue };
             let other = &ahead[position];
             if watch(zk, lock, std::slice::from_ref(other), &mut self.non_contenders)?.is_empty()
-                || (other.reserver.is_some() && matches!(reservation::look(zk, lock.dir(), other)?, State::Gone))
+                || (other.reserver.is_some()
+                    && matches!(reservation::read_or_clear(zk, lock.dir(), other)?, State::Gone))
             {
-                return Ok(Verdict::ListAgain);
+                return Ok(FindResult::ListAgain);
             }
             let path = &lock.path;
             return Err(Error::config(format!(
@@ -68,12 +69,12 @@ impl Blockers {
             let Some(nearest) = ahead[queue::blockers(&modes, lock.mode)].last() else { continue };
             let connection_epoch = zk.connection_epoch();
             let there = watch(zk, lock, &ahead[queue::to_watch(&modes, lock.mode)], &mut self.non_contenders)?;
-            let Some(names) = names_if_blocking(lock, &there) else { return Ok(Verdict::ListAgain) };
+            let Some(names) = names_if_blocking(lock, &there) else { return Ok(FindResult::ListAgain) };
             if nearest.layout != lock.layout {
                 blocked::warn_of_layout(&lock.path, nearest.layout);
             }
             let Some((reservations, check_at)) = reservation::watch_ahead(zk, lock.dir(), ahead)? else {
-                return Ok(Verdict::ListAgain);
+                return Ok(FindResult::ListAgain);
             };
             let first_node = path::join(lock.dir(), ahead[0].name);
             let blocked = Blocked {
@@ -85,9 +86,9 @@ impl Blockers {
             };
             self.cached =
                 Some(Cached { lock: (*lock).clone(), names, reservations, connection_epoch, blocked: blocked.clone() });
-            return Ok(Verdict::Blocked(blocked));
+            return Ok(FindResult::Blocked(blocked));
         }
-        Ok(Verdict::Clear)
+        Ok(FindResult::Clear)
     }
 
     /// Sees whether the cached blockers still keep us waiting. A release or a reconnection wakes many

@@ -5,21 +5,12 @@ use super::queue::Mode;
 use crate::zk::{SessionId, Stat, path};
 
 /// The code that made a contender's node.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Library {
     Zklock,
     Curator,
     Kazoo,
-}
-
-impl Library {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Zklock => "zklock",
-            Self::Curator => "curator",
-            Self::Kazoo => "kazoo",
-        }
-    }
 }
 
 /// A child whose name is a contender's.

@@ -53,7 +53,7 @@ impl Inside {
         self.ends = Moment::now();
         nodes.iter().for_each(|node| drop(zk.watch(node)));
         let entry = inspect::entry_of(&self.reservation).expect("a reservation has a contender's name");
-        Ok(match reservation::look(zk, &self.lock.path, &entry)? {
+        Ok(match reservation::read_or_clear(zk, &self.lock.path, &entry)? {
             State::InForce(reservation) => {
                 self.ends = reservation.ends;
                 None

@@ -83,7 +83,7 @@ impl Contender {
 
     /// Who it is, as far as its node tells.
     pub fn describe(&self) -> String {
-        let client = self.library.map_or("another client".into(), |client| format!("a {} client", client.name()));
+        let client = self.library.map_or("another client".into(), |library| format!("a {library} client"));
         match &self.owner {
             Owner { pid: Some(_), .. } => self.owner.describe(),
             Owner { host: Some(host), .. } => format!("{client} on {host}"),

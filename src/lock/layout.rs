@@ -1,11 +1,13 @@
 //! Layouts: where a lock's nodes go, and what they are called.
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use super::queue::Mode;
 use crate::zk::{SessionId, path};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum, Display, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Layout {
     /// Children that Curator, kazoo and ZooKeeper's recipe all wait for
     Universal,
@@ -18,15 +20,6 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Universal => "universal",
-            Self::Sequence => "sequence",
-            Self::Sibling => "sibling",
-            Self::Single => "single",
-        }
-    }
-
     /// Whether contenders have numbered nodes. Without them there is no order, and no telling holders apart by name.
     pub fn has_queue(self) -> bool {
         self != Self::Single
@@ -71,7 +64,7 @@ pub(super) fn marks(mode: Mode) -> [&'static str; 3] {
 impl LockSpec {
     pub fn new(path: &str, layout: Layout, mode: Mode) -> Result<Self, String> {
         if mode != Mode::Exclusive && !layout.is_own() {
-            return Err(format!("--layout {} has no way to mark --shared or --limit", layout.name()));
+            return Err(format!("--layout {layout} has no way to mark --shared or --limit"));
         } else if layout.is_sibling() && format!("{}_", path::name(path).to_lowercase()).contains(SIBLING_MARK) {
             return Err(format!(
                 "with --layout sibling, a name may not contain {SIBLING_MARK} or end in _lock: {path}"
@@ -122,7 +115,8 @@ impl LockSpec {
 }
 
 /// Ephemeral nodes beside a session's lock nodes. Other libraries sort these names last or ignore them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Display)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Marker {
     /// Someone asks that session to stop its job.
     Stop,
@@ -134,12 +128,7 @@ pub(super) enum Marker {
 
 impl Marker {
     pub fn name(self, session: SessionId) -> String {
-        let word = match self {
-            Self::Stop => "stop",
-            Self::Held => "held",
-            Self::Killed => "killed",
-        };
-        format!("z{session}.{word}{MARKER_END}")
+        format!("z{session}.{self}{MARKER_END}")
     }
 
     pub fn is_marker(name: &str) -> bool {

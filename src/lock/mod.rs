@@ -26,7 +26,6 @@ pub mod walk;
 
 pub use blocked::Blocked;
 pub use enqueue::enqueue;
-pub use entry::Library;
 pub use hold::Hold;
 pub use layout::{Layout, LockSpec};
 pub use loss::Loss;

@@ -190,7 +190,6 @@ fn mode_inside(outer: Mode, inner: Mode, path: &str) -> zk::Result<Mode> {
         (Mode::Exclusive | Mode::Limited(1), _) | (Mode::Shared, Mode::Shared) => Ok(inner),
         _ => {
             let option = if let Mode::Limited(limit) = outer { format!("--limit {limit}") } else { "--shared".into() };
-            let (outer, inner) = (outer.name(), inner.name());
             let message = format!(
                 "the enclosing job or reservation holds {path} as {outer}, so waiting for it as {inner} would never end; \
                  give this run {option} too"

@@ -3,27 +3,22 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Mode {
     Exclusive,
     Shared,
     /// One of at most this many holders.
+    #[strum(to_string = "semaphore")]
     Limited(u32),
 }
 
 impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Exclusive => "exclusive",
-            Self::Shared => "shared",
-            Self::Limited(_) => "semaphore",
-        }
-    }
-
-    /// Its name, with the limit of a semaphore: `limit 2`.
+    /// Names the mode, and a semaphore by its limit: `limit 2`.
     pub fn describe(self) -> String {
-        self.limit().map_or(self.name().into(), |limit| format!("limit {limit}"))
+        self.limit().map_or(self.to_string(), |limit| format!("limit {limit}"))
     }
 
     pub fn limit(self) -> Option<u32> {

@@ -48,7 +48,7 @@ pub fn find_all(zk: &mut Client, lock: &str) -> zk::Result<Vec<Reservation>> {
         if queue::is_blocked(&still_queued, entry.mode) {
             break;
         }
-        match look(zk, lock, entry)? {
+        match read_or_clear(zk, lock, entry)? {
             State::InForce(reservation) => found.push(*reservation),
             State::Queued => still_queued.push(entry.mode),
             State::Gone => {}
@@ -129,7 +129,7 @@ pub(super) fn watch_ahead(zk: &mut Client, lock: &str, ahead: &[Entry]) -> zk::R
     for entry in entries {
         nodes.push(path::join(lock, entry.name));
         zk.watch(&path::join(lock, entry.name));
-        match look(zk, lock, entry)? {
+        match read_or_clear(zk, lock, entry)? {
             State::InForce(reservation) => first_end = first_end.min(reservation.ends),
             State::Queued => {}
             State::Gone => return Ok(None),
@@ -146,7 +146,7 @@ pub(super) enum State {
 }
 
 /// Reads a reservation, and clears it if its time is up or someone has deleted a part of it.
-pub(super) fn look(zk: &mut Client, lock: &str, entry: &Entry) -> zk::Result<State> {
+pub(super) fn read_or_clear(zk: &mut Client, lock: &str, entry: &Entry) -> zk::Result<State> {
     let paths = entry.reservation_nodes(lock);
     loop {
         let nodes = zk.wait_all(paths.iter().map(|path| zk.data(path)).collect())?;

@@ -1,7 +1,7 @@
 //! A place in the queue of each lock, and whether its turn has come.
 
 use super::blocked::Blocked;
-use super::blockers::{Blockers, Verdict};
+use super::blockers::{Blockers, FindResult};
 use super::hold::{self, Hold};
 use super::inside::{self, Inside};
 use super::layout::LockSpec;
@@ -67,9 +67,9 @@ impl Queued {
         while blocked.is_none() {
             let listings = self.read_listings(zk)?;
             match self.blockers.find(zk, &self.locks, &self.nodes, &listings)? {
-                Verdict::ListAgain => {}
-                Verdict::Blocked(found) => blocked = Some(found),
-                Verdict::Clear => {
+                FindResult::ListAgain => {}
+                FindResult::Blocked(found) => blocked = Some(found),
+                FindResult::Clear => {
                     // The last change to these directories came after every earlier holder's listing.
                     let token = listings.iter().map(|(_, stat)| stat.pzxid).max().unwrap_or_default();
                     let mut nodes = self.nodes.concat();

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::locks;
-use super::table::{self, Column};
+use super::table;
 use crate::clock::age_of;
 use crate::lock::inspect::Contender;
 use crate::schedule::Outcome;
@@ -25,7 +25,7 @@ pub fn table(jobs: &[Job]) -> String {
         [
             Some(job.path.clone()),
             job.schedule.clone(),
-            Some(job.state().name()),
+            Some(job.state().to_string()),
             job.last_run.as_ref().map(|run| ago(run.started_at)),
             job.last_success_at.map(ago),
             job.next_due_at.map(|time| format!("in {}", in_words(time.duration_since(now).unsigned_abs()))),
@@ -35,7 +35,7 @@ pub fn table(jobs: &[Job]) -> String {
         let (owner, remark) = (pause.reserved_for().unwrap_or_default(), locks::remark(pause).unwrap_or_default());
         printable(&format!("{} is paused by '{owner}': {remark}", pause.path)) + "\n"
     });
-    table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows) + &pauses.collect::<String>()
+    table::render_grouped(columns, rows) + &pauses.collect::<String>()
 }
 
 #[derive(Serialize)]
@@ -46,13 +46,13 @@ struct Row<'a> {
     last_outcome: Option<Outcome>,
     last_success_at: Option<Timestamp>,
     next_due_at: Option<Timestamp>,
-    /// Of the reservation that pauses it.
+    // These describe the reservation that pauses it.
     owner: Option<&'a str>,
     note: Option<&'a str>,
     expires_at: Option<Timestamp>,
 }
 
-pub fn json(jobs: &[Job]) -> String {
+pub fn json(jobs: &[Job]) -> impl Iterator<Item = String> {
     super::json_array(jobs.iter().map(|job| Row {
         path: &job.path,
         schedule: &job.schedule,
@@ -64,5 +64,4 @@ pub fn json(jobs: &[Job]) -> String {
         note: job.paused_by.as_ref().and_then(|pause| pause.owner.note.as_deref()),
         expires_at: job.paused_by.as_ref().and_then(|pause| pause.expires_at),
     }))
-    .collect()
 }

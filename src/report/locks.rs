@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::table::{self, Column};
+use super::table;
 use crate::clock::age_of;
-use crate::lock::Library;
 use crate::lock::inspect::Contender;
 use crate::lock::reservation::time_left;
 use crate::text::in_words;
@@ -50,12 +49,12 @@ pub fn table(contenders: &[Contender]) -> String {
                 .reserved_for()
                 .map(Into::into)
                 .or(owner.program)
-                .or_else(|| contender.library.map(|library| format!("({})", library.name()))),
+                .or_else(|| contender.library.map(|library| format!("({library})"))),
             Some(in_words(age_of(contender.since))),
             remark(contender),
         ]
     });
-    table::render_grouped(columns.map(|(title, share)| Column { title, share }), rows)
+    table::render_grouped(columns, rows)
 }
 
 #[derive(Serialize)]
@@ -77,17 +76,13 @@ struct Row<'a> {
     expires_at: Option<String>,
 }
 
-pub fn json(contenders: &[Contender]) -> String {
-    json_pieces(contenders).collect()
-}
-
 /// Makes the JSON a contender at a time, so that a long list need not be in memory twice.
-pub fn json_pieces(contenders: &[Contender]) -> impl Iterator<Item = String> {
+pub fn json(contenders: &[Contender]) -> impl Iterator<Item = String> {
     super::json_array(contenders.iter().map(|contender| Row {
         path: &contender.path,
         state: state(contender),
-        mode: contender.mode.name(),
-        client: contender.library.map(Library::name),
+        mode: contender.mode.into(),
+        client: contender.library.map(Into::into),
         host: &contender.owner.host,
         pid: contender.owner.pid.filter(|_| !contender.is_reservation),
         user: &contender.owner.user,
@@ -96,7 +91,7 @@ pub fn json_pieces(contenders: &[Contender]) -> impl Iterator<Item = String> {
         queued_at: format!("{:.0}", contender.queued_at),
         held_since: contender.holds.then(|| format!("{:.0}", contender.since)),
         limit: contender.mode.limit(),
-        layout: contender.layout.name(),
+        layout: contender.layout.into(),
         owner: contender.reserved_for(),
         expires_at: contender.expires_at.map(|end| format!("{end:.0}")),
     }))

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
+
 use crate::clock::age_of;
 use crate::lock::inspect::Contender;
 use crate::schedule::jobs::{Job, State};
@@ -48,9 +50,9 @@ pub fn text(contenders: &[Contender], jobs: &[Job]) -> String {
     }
     text += &heading("job_state", "1 for the state that a scheduled job is in, and 0 for the others.");
     for job in jobs.iter().filter(|job| job.is_scheduled()) {
-        for state in State::ALL {
+        for &state in State::VARIANTS {
             let (path, value) = (path_label(&job.path), u8::from(job.state() == state));
-            text += &format!("zklock_job_state{{{path},state=\"{}\"}} {value}\n", state.name());
+            text += &format!("zklock_job_state{{{path},state=\"{state}\"}} {value}\n");
         }
     }
     text

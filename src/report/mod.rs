@@ -11,11 +11,16 @@ use std::io::{BufWriter, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 
-use crate::text::is_active;
+use crate::text::{is_active, printable};
 
 /// Prints text on stdout.
 pub fn print(text: &str) -> Result<()> {
     print_all([text])
+}
+
+/// Prints one line on stdout, with all that a terminal would obey escaped.
+pub fn print_line(text: &str) -> Result<()> {
+    print(&(printable(text) + "\n"))
 }
 
 /// Prints each piece of text as it is made. A reader that has had enough, such as `head`, is no error.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::table::{self, Column};
+use super::table;
 use crate::clock::age_of;
 use crate::schedule::{Outcome, Run};
 use crate::text::in_words;
@@ -27,10 +27,10 @@ pub fn table(runs: impl Iterator<Item = (String, Run)>) -> String {
             Some(format!("{} ago", in_words(age_of(run.started_at)))),
             duration.map(in_words),
             run.exit_code.map(|code| code.to_string()),
-            Some(run.outcome.name() + &run.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default()),
+            Some(run.by.map_or(run.outcome.to_string(), |by| format!("{} by {by}", run.outcome))),
         ]
     });
-    table::render(columns.map(|(title, share)| Column { title, share }), rows)
+    table::render(columns, rows)
 }
 
 #[derive(Serialize)]
@@ -47,7 +47,7 @@ struct Row {
 }
 
 /// Makes the JSON a run at a time.
-pub fn json_pieces(runs: impl Iterator<Item = (String, Run)>) -> impl Iterator<Item = String> {
+pub fn json(runs: impl Iterator<Item = (String, Run)>) -> impl Iterator<Item = String> {
     super::json_array(runs.map(|(slot, run)| Row {
         slot,
         program: run.name().map(Into::into),

@@ -14,11 +14,8 @@ const MAX_ALIGNED_WIDTH: usize = 120;
 /// How much of the last column is worth showing.
 const MIN_NOTE_WIDTH: usize = 16;
 
-pub struct Column {
-    pub title: &'static str,
-    /// Its share of the room when text must be cut; None if it is never cut.
-    pub share: Option<usize>,
-}
+/// A column's title, and its share of the room when text must be cut. One without a share is never cut.
+type Column = (&'static str, Option<usize>);
 
 pub fn render<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> String {
     Table::new(columns, rows).render()
@@ -47,7 +44,7 @@ struct Table<const N: usize> {
 
 impl<const N: usize> Table<N> {
     fn new(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> Self {
-        let titles = columns.each_ref().map(|column| column.title.to_owned());
+        let titles = columns.map(|(title, _)| title.to_owned());
         let cells = rows.map(|row| row.map(|cell| cell.filter(|text| !text.is_empty())));
         let cells = cells.map(|row| row.map(|cell| cell.map_or("-".into(), |text| printable(&text))));
         // `watch` gives its command a pipe, and the width in this variable.
@@ -73,8 +70,8 @@ impl<const N: usize> Table<N> {
     /// Narrows whichever column is widest for its share, until all fit. Titles stay whole.
     fn fit(&mut self, room: usize) {
         while self.width() > room {
-            let excess = |(at, column): (usize, &Column)| {
-                Some((self.widths[at] * 100 / column.share?, at)).filter(|_| self.widths[at] > column.title.len())
+            let excess = |(at, &(title, share)): (usize, &Column)| {
+                Some((self.widths[at] * 100 / share?, at)).filter(|_| self.widths[at] > title.len())
             };
             let Some((_, widest)) = self.columns.iter().enumerate().filter_map(excess).max() else { return };
             self.widths[widest] -= 1;
@@ -96,7 +93,7 @@ impl<const N: usize> Table<N> {
             }
             group = first;
             for (at, cell) in line.split('\t').enumerate() {
-                let style = if in_colour { style_of(number, self.columns[at].title, cell) } else { Style::new() };
+                let style = if in_colour { style_of(number, self.columns[at].0, cell) } else { Style::new() };
                 let text = if self.room.is_some() { &clip(cell, self.widths[at]) } else { cell };
                 table += &format!("{style}{text}{style:#}");
                 if at + 1 < N {

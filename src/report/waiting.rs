@@ -74,14 +74,8 @@ pub struct WaitingLine {
 impl WaitingLine {
     pub fn new(is_quiet: bool) -> Self {
         let since = Moment::now();
-        Self {
-            since,
-            due: Cell::new(if !is_quiet && stderr().is_terminal() && !is_dumb() {
-                since + TICK
-            } else {
-                Moment::NEVER
-            }),
-        }
+        let is_shown = !is_quiet && stderr().is_terminal() && !is_dumb();
+        Self { since, due: Cell::new(if is_shown { since + TICK } else { Moment::NEVER }) }
     }
 
     /// When the line should next be shown: never, where stderr is no terminal.

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::command_tag::Tagger;
 use super::decide::{Decision, Skip, decide};
-use super::give_back::give_back;
 use super::history::History;
 use super::latest::{self, Latest};
 use super::once::Once;
@@ -45,7 +44,7 @@ pub struct Claim {
     may_be_stored_as_running: bool,
 }
 
-/// What one look at a job's records has found.
+/// The nodes that a claim depends on, as they were read.
 struct Found {
     record: Option<Node>,
     latest: Option<Node>,
@@ -102,18 +101,18 @@ impl Claim {
     /// Claims the record for a run that will take these locks. If another run is in the way, watches it.
     pub fn try_claim(&mut self, zk: &mut Client, lock_keys: &[String]) -> zk::Result<ClaimResult> {
         loop {
-            let Some(found) = self.look(zk)? else {
+            let Some(found) = self.read_records(zk)? else {
                 create_dir(zk, path::parent(&self.node))?;
                 continue;
             };
-            if let Some(result) = self.act_on(zk, found, lock_keys)? {
+            if let Some(result) = self.claim_or_skip(zk, found, lock_keys)? {
                 return Ok(result);
             }
         }
     }
 
     /// Reads all that a claim depends on, in one round trip, and checks the clock. None if there is no directory.
-    fn look(&mut self, zk: &mut Client) -> zk::Result<Option<Found>> {
+    fn read_records(&mut self, zk: &mut Client) -> zk::Result<Option<Found>> {
         let (dir, is_slot) = (path::parent(&self.node), self.once.firing().is_some());
         // Only a write tells the server's time.
         let touch = Op::Set { path: dir.into(), data: vec![], version: None };
@@ -137,7 +136,12 @@ impl Claim {
     }
 
     /// Skips, stands by or claims. None if the records changed meanwhile.
-    fn act_on(&mut self, zk: &mut Client, found: Found, lock_keys: &[String]) -> zk::Result<Option<ClaimResult>> {
+    fn claim_or_skip(
+        &mut self,
+        zk: &mut Client,
+        found: Found,
+        lock_keys: &[String],
+    ) -> zk::Result<Option<ClaimResult>> {
         let record = found.record.as_ref().and_then(Record::read);
         if let Some(stored) = &found.record {
             match decide(&self.once, record.as_ref(), &self.run, self.tagger.as_ref(), Moment::now()) {
@@ -247,15 +251,16 @@ impl Claim {
             let listing = self.server_time.map(|time| (zk.children(path::parent(&self.node)), time));
             self.save(zk).map(|()| listing)
         })?;
-        step!("recorded the outcome: {}", self.run.outcome.name());
+        step!("recorded the outcome: {}", self.run.outcome);
         if let Some((listing, server_time)) = listing {
             // The next run does what this one could not.
-            let _ = zk.wait(listing).and_then(|listing| self.tidy(zk, zk::names(listing), server_time));
+            let _ = zk.wait(listing).and_then(|listing| self.summarize_and_prune(zk, zk::names(listing), server_time));
         }
         Ok(())
     }
 
-    fn tidy(&mut self, zk: &mut Client, names: Vec<String>, server_time: Timestamp) -> zk::Result<()> {
+    /// Copies the last success into a record that has none, and deletes old slots.
+    fn summarize_and_prune(&mut self, zk: &mut Client, names: Vec<String>, server_time: Timestamp) -> zk::Result<()> {
         if let Some(owned) = self.owned.as_mut().filter(|owned| owned.record.success().is_none()) {
             owned.record.earlier = recent::before(zk, &self.node, &names)?;
             if owned.record.earlier.is_some() {
@@ -268,11 +273,6 @@ impl Claim {
     /// Whether the record may say that the job runs. Only then has `give_back` anything to do.
     pub fn may_be_stored_as_running(&self) -> bool {
         self.may_be_stored_as_running
-    }
-
-    /// Leaves the slot or key to a later start. This is only for a run whose job never started.
-    pub fn give_back(&self, zk: &mut Client) -> zk::Result<()> {
-        give_back(zk, &self.node, &self.run.id)
     }
 
     fn save(&mut self, zk: &mut Client) -> zk::Result<()> {

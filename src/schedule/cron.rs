@@ -55,22 +55,7 @@ impl Cron {
     /// Finds the slot of a run that starts at this instant.
     pub fn slot(&self, start: Timestamp, zone: &TimeZone) -> Result<CronSlot> {
         let instant = start.checked_add(EARLY_START)?;
-        self.slot_of_latest_firing(instant, self.next_firing(instant, zone)?, zone)
-    }
-
-    /// Lists the slots that were due at or before this instant, newest first, and finds each only on demand.
-    #[cfg(test)]
-    pub fn slots_back_from(&self, instant: Timestamp, zone: &TimeZone) -> impl Iterator<Item = CronSlot> {
-        let mut cursor = self.next_firing(instant, zone).ok();
-        std::iter::from_fn(move || {
-            let ends_at = cursor?;
-            let found = self.slot_of_latest_firing(ends_at - firings::SECOND, ends_at, zone).ok()?;
-            cursor = Some(found.due_at);
-            Some(found)
-        })
-    }
-
-    fn slot_of_latest_firing(&self, instant: Timestamp, ends_at: Timestamp, zone: &TimeZone) -> Result<CronSlot> {
+        let ends_at = self.next_firing(instant, zone)?;
         let (due_at, wall_time) = self.latest_firing(instant, zone)?;
         Ok(CronSlot { due_at, slot: Slot { label: self.label(due_at, wall_time, zone)?, ends_at } })
     }

@@ -10,7 +10,7 @@ use super::missed::Calendar;
 use super::prune::KEPT_SLOTS;
 use super::record::{self, Record};
 use super::run::{Outcome, Run};
-use crate::zk::{self, Client, Error, Node, path, time_of};
+use crate::zk::{self, Client, Node, path, time_of};
 
 /// A job that has been down for a year costs no more to show than one that has been down for a day.
 const MAX_MISSED_SLOTS: usize = 100;
@@ -38,6 +38,10 @@ impl Stored {
         Some(Self { label, written_at, is_slot, record, czxid: stat.czxid, mzxid: stat.mzxid })
     }
 
+    pub fn why_unreadable(&self) -> String {
+        format!("the record of {} is damaged or from a newer zklock", self.label)
+    }
+
     pub(super) fn last_run(&self) -> Option<&Run> {
         self.record.as_ref()?.runs.last()
     }
@@ -58,10 +62,7 @@ impl History {
         let records = names.into_iter().filter(|name| record::label_of(name).is_some());
         let records = records.map(|name| path::join(&dir, &name));
         let mut entries = vec![];
-        let unreadable = zk.read_many(records.collect(), |path, node| entries.extend(Stored::new(&path, &node)))?;
-        if let Some(record) = unreadable.into_iter().next() {
-            return Err(Error::Denied(record));
-        }
+        zk.read_each(records.collect(), |path, node| entries.extend(Stored::new(&path, &node)))?;
         entries.sort_by_cached_key(|entry| Reverse(entry.czxid));
         Ok(Self(entries))
     }

@@ -20,7 +20,7 @@ mod record;
 mod rule;
 mod run;
 mod slot;
-mod zone;
+pub mod zone;
 
 pub use claim::{Claim, ClaimResult};
 pub use decide::Skip;

@@ -42,7 +42,7 @@ impl Rule {
     pub(super) fn slot(&self, start: Timestamp, zone: &TimeZone) -> Result<(Slot, Option<Timestamp>)> {
         Ok(match self {
             Self::Cron(cron) => cron.slot(start, zone).map(|found| (found.slot, Some(found.due_at)))?,
-            Self::Period(period) => (period.slot(start, || Ok(zone.clone()))?, None),
+            Self::Period(period) => (period.slot(start, zone)?, None),
         })
     }
 

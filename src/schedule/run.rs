@@ -42,8 +42,9 @@ pub struct Run {
     pub(super) superseded: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
     #[default]
     Running,
@@ -69,10 +70,6 @@ const DETAILS: [(Outcome, Outcome); 3] =
     [(Outcome::Waiting, Outcome::Running), (Outcome::Broken, Outcome::Lost), (Outcome::Paused, Outcome::Overrun)];
 
 impl Outcome {
-    pub fn name(self) -> String {
-        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
-    }
-
     /// Whether the run ended without starting its job.
     pub fn ended_unstarted(self) -> bool {
         matches!(self, Self::Overrun | Self::Paused)
@@ -86,13 +83,13 @@ impl Outcome {
 impl Run {
     pub(super) fn fold_into_stored_form(&mut self) {
         if let Some(&(detail, stored)) = DETAILS.iter().find(|(detail, _)| *detail == self.outcome) {
-            (self.outcome, self.detail) = (stored, Some(detail.name()));
+            (self.outcome, self.detail) = (stored, Some(detail.to_string()));
         }
     }
 
     pub(super) fn unfold_stored_form(&mut self) {
         let is_ours = |(detail, stored): &&(Outcome, Outcome)| {
-            *stored == self.outcome && self.detail.as_ref().is_some_and(|name| *name == detail.name())
+            *stored == self.outcome && self.detail.as_ref().is_some_and(|name| *name == detail.to_string())
         };
         if let Some(&(detail, _)) = DETAILS.iter().find(is_ours) {
             (self.outcome, self.detail) = (detail, None);
@@ -126,8 +123,8 @@ impl Run {
     pub(super) fn how_it_went(&self) -> String {
         match (self.outcome, self.exit_code, &self.by) {
             (Outcome::Failed, Some(code), _) => format!("failed with status {code}"),
-            (outcome, _, Some(by)) => format!("{} by {by}", outcome.name()),
-            (outcome, ..) => outcome.name(),
+            (outcome, _, Some(by)) => format!("{outcome} by {by}"),
+            (outcome, ..) => outcome.to_string(),
         }
     }
 }

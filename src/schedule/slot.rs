@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ToSpan};
@@ -96,10 +97,10 @@ impl Period {
     }
 
     /// Finds when one of this period's slots began.
-    pub(super) fn beginning(self, slot: &Slot, zone: &TimeZone) -> anyhow::Result<Timestamp> {
+    pub(super) fn beginning(self, slot: &Slot, zone: &TimeZone) -> Result<Timestamp> {
         let mut begins_at = slot.ends_at.checked_sub(self.longest_slot())?;
         loop {
-            let ends_at = self.slot(begins_at.checked_sub(self.early_start())?, || Ok(zone.clone()))?.ends_at;
+            let ends_at = self.slot(begins_at.checked_sub(self.early_start())?, zone)?.ends_at;
             if ends_at >= slot.ends_at {
                 return Ok(begins_at);
             }
@@ -107,19 +108,18 @@ impl Period {
         }
     }
 
-    /// The slot of a run that starts at this instant. The zone is looked up only if it matters.
-    pub fn slot(self, start: Timestamp, local_zone: impl FnOnce() -> anyhow::Result<TimeZone>) -> anyhow::Result<Slot> {
+    /// Finds the slot of a run that starts at this instant.
+    pub fn slot(self, start: Timestamp, zone: &TimeZone) -> Result<Slot> {
         let instant = start.checked_add(self.early_start())?;
         if let Self::Every(ms @ ..=HOUR_MS) = self {
             let begins = Timestamp::from_millisecond(instant.as_millisecond().div_euclid(ms) * ms)?;
-            return Ok(Slot {
-                label: begins.to_string(),
-                ends_at: begins.checked_add(SignedDuration::from_millis(ms))?,
-            });
+            let ends_at = begins.checked_add(SignedDuration::from_millis(ms))?;
+            return Ok(Slot { label: begins.to_string(), ends_at });
         }
-        let zone = local_zone()?;
         let (label, end) = self.civil_slot(zone.to_datetime(instant))?;
-        Ok(Slot { label, ends_at: first_after(instant, end, &zone)? })
+        // In the second copy of a repeated hour, the clock has reached the end once already.
+        let first = first_reached(end, zone)?;
+        Ok(Slot { label, ends_at: if first > instant { first } else { zone.to_ambiguous_timestamp(end).later()? } })
     }
 
     fn civil_slot(self, now: DateTime) -> Result<(String, DateTime), jiff::Error> {
@@ -140,15 +140,13 @@ impl Period {
     }
 }
 
-/// When local clocks next reach or pass `end`, which daylight saving may skip or repeat.
-fn first_after(instant: Timestamp, end: DateTime, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {
-    let readings = zone.to_ambiguous_timestamp(end);
+/// Finds when the wall clock first shows a time, or jumps over it.
+pub fn first_reached(wall_time: DateTime, zone: &TimeZone) -> Result<Timestamp> {
+    let readings = zone.to_ambiguous_timestamp(wall_time);
     let earlier = readings.earlier()?;
-    match readings.offset() {
-        AmbiguousOffset::Gap { .. } => Ok(zone.following(earlier).next().map_or(earlier, |jump| jump.timestamp())),
-        _ if earlier > instant => Ok(earlier),
-        _ => readings.later(),
-    }
+    let is_skipped = matches!(readings.offset(), AmbiguousOffset::Gap { .. });
+    let jump = if is_skipped { zone.following(earlier).next() } else { None };
+    Ok(jump.map_or(earlier, |jump| jump.timestamp()))
 }
 
 #[cfg(test)]

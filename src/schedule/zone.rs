@@ -1,5 +1,7 @@
 //! The time zone that slots are counted in.
 
+use std::ffi::OsString;
+
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
@@ -8,17 +10,18 @@ use crate::exit::Status;
 /// Loads `CRON_TZ`, else `TZ`, else the host's zone. Taking a zone that cannot be loaded for UTC would put hosts in
 /// different slots, so that is an error.
 pub fn local() -> Result<TimeZone> {
-    let unknown = |variable: &str, name: &std::ffi::OsStr| {
-        Status::Config.because(format!("unknown time zone {variable}={name:?}; correct it, or install tzdata"))
-    };
-    if let Some(name) = std::env::var_os("CRON_TZ").filter(|name| !name.is_empty()) {
-        return name.to_str().and_then(named).ok_or_else(|| unknown("CRON_TZ", &name));
-    }
-    match std::env::var_os("TZ") {
-        Some(name) if name.to_str().is_some_and(is_utc) => Ok(TimeZone::UTC),
-        Some(name) => TimeZone::try_system().map_err(|_| unknown("TZ", &name)),
-        None => of_host(),
-    }
+    let Some((variable, name)) = setting() else { return of_host() };
+    // TZ may also name a file.
+    let is_by_name = variable == "CRON_TZ" || name.to_str().is_some_and(is_utc);
+    let zone = if is_by_name { name.to_str().and_then(named) } else { TimeZone::try_system().ok() };
+    let cure = "correct it, or install tzdata";
+    zone.ok_or_else(|| Status::Config.because(format!("unknown time zone {variable}={name:?}; {cure}")))
+}
+
+/// Returns the variable that chooses the zone, and its value, if there is one.
+pub fn setting() -> Option<(&'static str, OsString)> {
+    let read = |variable| Some((variable, std::env::var_os(variable)?));
+    read("CRON_TZ").filter(|(_, name)| !name.is_empty()).or_else(|| read("TZ"))
 }
 
 /// Loads a zone by its name, such as `Europe/London`, or from POSIX rules.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, sync::LazyLock};
 
+use anyhow::{anyhow, ensure};
 use nix::unistd::{Pid, getsid};
 
 pub struct Process {
@@ -109,10 +110,18 @@ pub fn children(pid: Pid) -> Vec<Pid> {
     threads.flat_map(|thread| read_pids(thread.path().join("children")).unwrap_or_default()).collect()
 }
 
-/// Lists the children of this process's first thread. It fails where /proc could not show a job's tree.
-pub fn own_children() -> io::Result<Vec<Pid>> {
+/// Lists the children of this process's first thread. It fails, with the cure, where /proc could not show a job's tree.
+pub fn own_children() -> anyhow::Result<Vec<Pid>> {
     // The pid matches only if this /proc belongs to our pid namespace.
-    read_pids(format!("/proc/self/task/{}/children", Pid::this()))
+    let children = read_pids(format!("/proc/self/task/{}/children", Pid::this())).map_err(|error| {
+        let cure = "mount the /proc of this pid namespace, on a kernel with CONFIG_PROC_CHILDREN";
+        anyhow!("cannot follow a job, as /proc does not show this process's children: {error}; {cure}")
+    })?;
+    ensure!(
+        children_share_pid_namespace(),
+        "cannot follow a job into another pid namespace; give unshare --fork --mount-proc"
+    );
+    Ok(children)
 }
 
 /// Tells whether our children will be in our own pid namespace. After `unshare -p` without `--fork` they are not.

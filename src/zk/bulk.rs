@@ -36,11 +36,15 @@ impl Client<'_> {
         })
     }
 
-    /// Reads nodes, and fails if an ACL hides one.
+    /// Does as `read_many`, but fails if an ACL hides a node.
+    pub fn read_each(&mut self, paths: Vec<String>, visit: impl FnMut(String, Node)) -> Result<()> {
+        self.read_many(paths, visit)?.into_iter().next().map_or(Ok(()), |path| Err(Error::Denied(path)))
+    }
+
+    /// Reads nodes into a map by path, and fails if an ACL hides one.
     pub fn read_all(&mut self, paths: Vec<String>) -> Result<HashMap<String, Node>> {
         let mut nodes = HashMap::new();
-        let unreadable = self.read_many(paths, |path, node| drop(nodes.insert(path, node)))?;
-        unreadable.into_iter().next().map_or(Ok(nodes), |path| Err(Error::Denied(path)))
+        self.read_each(paths, |path, node| drop(nodes.insert(path, node))).map(|()| nodes)
     }
 
     fn pipeline(

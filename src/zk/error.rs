@@ -17,6 +17,8 @@ pub enum Error {
 
     /// The caller's `Policy` ended the wait, for an event of its own. A write may yet happen.
     Interrupted,
+    /// The caller's `Policy` ended the wait, for this signal, which is to end the command too.
+    Signal(i32),
     /// The caller's `Policy` ended the wait, as ZooKeeper did not answer in time.
     Unreachable(String),
 
@@ -60,7 +62,7 @@ impl fmt::Display for Error {
             Self::Disconnected => write!(f, "the connection to ZooKeeper broke"),
             Self::SessionLost => write!(f, "the ZooKeeper session expired"),
             Self::Evicted => write!(f, "our node was deleted"),
-            Self::Interrupted => write!(f, "interrupted"),
+            Self::Interrupted | Self::Signal(_) => write!(f, "interrupted"),
             Self::NoNode(path) => write!(f, "{path} does not exist"),
             Self::Exists(path) => write!(f, "{path} already exists"),
             Self::NotEmpty(path) => write!(f, "{path} is not empty"),
@@ -81,7 +83,14 @@ impl fmt::Display for Error {
     }
 }
 
-/// An error that nobody has handled ends the command.
+/// Makes a failure outside ZooKeeper end the call, with its own status.
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Fatal(Status::of(&error), format!("{error:#}"))
+    }
+}
+
+/// Gives an error that nobody has handled the status with which it ends the command.
 impl From<Error> for anyhow::Error {
     fn from(error: Error) -> Self {
         let status = match error {

@@ -50,10 +50,10 @@ impl Default for Policy<'_> {
     }
 }
 
-/// What one look at a blocking call's goal has found.
+/// How far a blocking call has come.
 pub(super) enum Progress<T> {
     Done(T),
-    /// Look again by then, or when a descriptor is ready.
+    /// It is to be polled again by then, or when a descriptor is ready.
     Until(Moment),
 }
 
@@ -72,11 +72,11 @@ impl Policy<'_> {
         })
     }
 
-    /// Calls `look` until it is done, and sleeps in between. `look` must heed the deadline itself.
-    pub(super) fn block<T>(&self, mut look: impl FnMut(&mut Context) -> Result<Progress<T>>) -> Result<T> {
+    /// Calls `poll` until it is done, and sleeps in between. `poll` must heed the deadline itself.
+    pub(super) fn block<T>(&self, mut poll: impl FnMut(&mut Context) -> Result<Progress<T>>) -> Result<T> {
         futures::executor::block_on(std::future::poll_fn(|cx| {
             loop {
-                let wake_at = match look(cx)? {
+                let wake_at = match poll(cx)? {
                     Progress::Done(value) => return Poll::Ready(Ok(value)),
                     Progress::Until(wake_at) => wake_at.min(self.deadline.get()),
                 };

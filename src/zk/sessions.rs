@@ -63,6 +63,11 @@ impl<Proof> Sessions<Proof> {
         Err(Error::sessions_are_local())
     }
 
+    /// Does a step that can be repeated after a broken connection, and in any session.
+    pub fn retry<T>(&mut self, policy: &Policy, mut step: impl FnMut(&mut Client) -> Result<T>) -> Result<T> {
+        self.attempt(policy, |zk| zk.retry(|zk| step(zk)))
+    }
+
     /// The session in which `attempt` has just succeeded.
     pub fn current<'a>(&'a mut self, policy: &'a Policy) -> Client<'a> {
         Client { session: self.current.as_mut().expect("an attempt has succeeded"), policy }

@@ -36,10 +36,11 @@ pub fn visit_all(settings: &Settings) -> Vec<Vec<Visit>> {
     start_reactor();
     let (resolver, until) = (Resolver::default(), Moment::now() + settings.connect_timeout);
     let visit_server = async |server: &Server| {
-        if server.address().is_none()
-            && let Err(cause) = by(until, resolver.look_up(server), "no answer to the look-up of its name").await
-        {
-            return vec![Visit { target: Target::name(server), outcome: Err(cause) }];
+        if server.address().is_none() {
+            let looked_up = probe::within(until - Moment::now(), resolver.look_up(server)).await;
+            if let Err(cause) = looked_up.unwrap_or(Err(Cause::passing("no answer to the look-up of its name"))) {
+                return vec![Visit { target: Target::name(server), outcome: Err(cause) }];
+            }
         }
         let mut addresses = resolver.known(server);
         addresses.sort();
@@ -58,11 +59,11 @@ pub fn revisit(settings: &Settings, targets: &[Target], node: &str) -> Vec<Visit
 
 async fn visit(target: Target, transport: Transport, node: Option<&str>, until: Moment) -> Visit {
     let (host, address) = (&target.server.host, target.address.expect("only an address is visited"));
-    let outcome = probe::within(until - Moment::now(), converse(host, address, &transport, node)).await;
+    let outcome = probe::within(until - Moment::now(), connect_and_write(host, address, &transport, node)).await;
     Visit { outcome: outcome.unwrap_or_else(|| Err(Cause::no_answer())), target }
 }
 
-async fn converse(
+async fn connect_and_write(
     host: &str,
     address: SocketAddr,
     transport: &Transport,
@@ -98,8 +99,4 @@ async fn answer<T>(connection: &mut Connection, mut reply: Reply<T>) -> Result<T
         (Ok(()), None) => Poll::Pending,
     });
     answer.await.map_err(|error: Error| Cause::passing(format!("it gave a session, but then {error}")))
-}
-
-async fn by<T>(until: Moment, work: impl Future<Output = Result<T, Cause>>, late: &str) -> Result<T, Cause> {
-    probe::within(until - Moment::now(), work).await.unwrap_or_else(|| Err(Cause::passing(late)))
 }

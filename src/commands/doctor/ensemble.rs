@@ -1,4 +1,4 @@
-//! Whether the servers are one ensemble, and this host keeps its time. One ephemeral node shows both.
+//! Whether the servers are one ensemble, and this host keeps its time.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::zk::{self, Client, Error, Op, Policy, Sessions, Settings, Target, pat
 /// Clocks that are kept in time differ by far less than this.
 const MAX_CLOCK_ERROR: Duration = Duration::from_secs(10);
 
-/// Makes the node in `dir`. It lasts until the session is closed.
+/// Makes an ephemeral node in `dir`, and asks each server for it. It lasts until the session is closed.
 pub fn check(
     findings: &mut Findings,
     sessions: &mut Sessions,
@@ -22,7 +22,11 @@ pub fn check(
 ) -> zk::Result<()> {
     let measured = sessions.attempt(&Policy::within(settings.connect_timeout * 2), |zk| {
         let node = path::join(dir, &zk.pin_name());
-        let clock_lead = create_and_time(zk, &node)?;
+        match zk.retry(|zk| zk.commit(vec![Op::ephemeral(node.clone(), vec![])])) {
+            Ok(_) | Err(Error::Exists(_)) => {}
+            Err(error) => return Err(error),
+        }
+        let clock_lead = zk.retry(|zk| measure_clock_lead(zk, dir))?;
         let visits = if working.len() > 1 { survey::revisit(settings, working, &node) } else { vec![] };
         // A server that lacks the node proves something only if the node has lasted.
         zk.retry(|zk| zk.wait(zk.stat(&node)))?.ok_or(Error::Evicted)?;
@@ -41,15 +45,10 @@ pub fn check(
     Ok(())
 }
 
-/// Creates the node, and returns by how much this host's clock is surely ahead of the leader's.
-fn create_and_time(zk: &mut Client, node: &str) -> zk::Result<SignedDuration> {
-    let before = Timestamp::now();
-    let stat = zk.retry(|zk| match zk.commit(vec![Op::ephemeral(node.into(), vec![])]) {
-        Ok(_) | Err(Error::Exists(_)) => zk.wait(zk.stat(node)),
-        Err(error) => Err(error),
-    })?;
-    let created = zk::time_of(stat.ok_or(Error::Evicted)?.ctime);
-    Ok(created.clamp(before, Timestamp::now().max(before)).duration_since(created))
+/// Returns by how much this host's clock is surely ahead of the leader's.
+fn measure_clock_lead(zk: &mut Client, dir: &str) -> zk::Result<SignedDuration> {
+    let (before, theirs) = (Timestamp::now(), zk.server_time(dir)?);
+    Ok(theirs.clamp(before, Timestamp::now().max(before)).duration_since(theirs))
 }
 
 fn report_members(findings: &mut Findings, visits: &[Visit]) {

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use crate::exit::{Exit, Status};
 use crate::report;
-use crate::text::printable;
 
 #[derive(Default)]
 pub struct Findings {
@@ -35,7 +34,7 @@ impl Findings {
     }
 
     fn print(&mut self, label: &str, text: impl Display) {
-        if let Err(error) = report::print(&format!("{label:8}{}\n", printable(&text.to_string()))) {
+        if let Err(error) = report::print_line(&format!("{label:8}{text}")) {
             self.output_error = Some(error);
         }
     }

@@ -37,7 +37,7 @@ fn check_nodes(findings: &mut Findings, settings: Settings, working: &[Target], 
     let settings = Settings { reports_shorter_session: false, ..settings };
     let mut sessions = Sessions::new(&settings);
     let policy = || Policy::within(settings.connect_timeout);
-    let checked = sessions.attempt(&policy(), |zk| zk.retry(|zk| zk.check_chroot())).and_then(|()| {
+    let checked = sessions.retry(&policy(), |zk| zk.check_chroot()).and_then(|()| {
         let dir = match path {
             Some(path) => lock_path::check(findings, &mut sessions, &settings, path)?,
             None => "/".into(),

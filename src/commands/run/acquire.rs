@@ -1,14 +1,14 @@
 //! The way to the job's start: claim the slot or key, enqueue, and wait for the turn.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use super::cleanup::CleanupPlan;
 use super::plan::Plan;
-use super::result::{OrEnd, RunResult};
+use super::result::{OrEnd, RunResult, split_off_error};
 use super::wait::{Obstacle, Wait};
 use crate::clock::Moment;
 use crate::commands::user;
-use crate::exit::{Exit, Status};
+use crate::exit::Status;
 use crate::job::{Environment, Gone, Job};
 use crate::lease::Pace;
 use crate::lock::{self, Blocked, HELD_VARIABLE, Hold, LockRequest, LockSpec, Mode, Nesting, Owner, Turn, reservation};
@@ -19,65 +19,59 @@ use crate::zk::{Client, Descriptor, Error, Policy, Sessions};
 pub struct Acquired {
     pub hold: Hold,
     pub environment: Environment,
-    /// For a run with a record: from the start on, the guard must not give its claim back.
+    /// The guard's plan from the job's start on, when it must no longer give the claim back. None without a claim.
     pub cleanup_once_started: Option<CleanupPlan>,
 }
 
+/// Takes the plan's slot or key, and its locks. If a session is lost, the next one starts from the beginning.
+pub fn acquire(
+    plan: &Plan,
+    claim: Option<&mut Claim>,
+    sessions: &mut Sessions<Gone>,
+    job: &mut Job,
+    events: &[Descriptor],
+) -> OrEnd<Acquired> {
+    let (wait, job) = (&Wait::new(plan), &RefCell::new(job));
+    let check_signals = || job.borrow_mut().fatal_signal()?.map_or(Ok(()), |signal| Err(Error::Signal(signal)));
+    let policy = Policy {
+        deadline: wait.deadline().into(),
+        yields_to_holders: true,
+        events,
+        on_event: &|| check_signals().map(|()| Moment::NEVER),
+        on_outage: &|| wait.show_outage(),
+        ..Policy::default()
+    };
+    let owner = plan.owner(user::name(&policy, wait.time_for_lookup())?);
+    let mut acquisition = Acquisition { plan, claim, owner, job, wait };
+    let outcome = sessions.attempt(&policy, |zk| split_off_error(acquisition.attempt(zk)));
+    let acquired = outcome.map_err(|error| wait.end_with(error))??;
+    // A signal that came with the last answer still keeps the job from starting.
+    check_signals()?;
+    Ok(acquired)
+}
+
 /// What stays the same from one session to the next.
-pub struct Acquisition<'a> {
-    pub plan: &'a Plan,
-    pub claim: Option<&'a mut Claim>,
+struct Acquisition<'a> {
+    plan: &'a Plan,
+    claim: Option<&'a mut Claim>,
+    owner: Owner,
+    job: &'a RefCell<&'a mut Job>,
+    wait: &'a Wait<'a>,
 }
 
 impl Acquisition<'_> {
-    /// Makes one attempt in each session, until one ends for another reason than the loss of its session.
-    pub fn run(mut self, sessions: &mut Sessions<Gone>, job: &mut Job, events: &[Descriptor]) -> OrEnd<Acquired> {
-        let (wait, job, signal) = (Wait::new(self.plan), RefCell::new(job), Cell::new(None));
-        let on_event = || {
-            let fatal = job.borrow_mut().fatal_signal();
-            signal.set(fatal.map_err(|error| Error::Fatal(Status::of(&error), error.to_string()))?);
-            if signal.get().is_some() { Err(Error::Interrupted) } else { Ok(Moment::NEVER) }
-        };
-        let on_outage = || wait.show_outage();
-        let policy = Policy {
-            deadline: wait.deadline().into(),
-            yields_to_holders: true,
-            events,
-            on_event: &on_event,
-            on_outage: &on_outage,
-            ..Policy::default()
-        };
-
-        let outcome = user::name(&policy, wait.time_for_lookup()).and_then(|user| {
-            let Plan { command, note, limits, reserve, .. } = self.plan;
-            let mut owner = Owner::this_process(user, &command.name, note.as_deref(), limits.kill_after);
-            owner.reservation = reserve.as_ref().map(|reserve| reserve.terms.clone());
-            sessions.attempt(&policy, |zk| match self.attempt(zk, &owner, &job, &wait) {
-                Err(RunResult { exit: Err(error), .. }) => Err(error),
-                outcome => Ok(outcome),
-            })
-        });
-        // A signal that came with the last answer still keeps the job from starting.
-        let outcome =
-            outcome.and_then(|outcome| if outcome.is_ok() { on_event().map(|_| outcome) } else { Ok(outcome) });
-        match (outcome, signal.get()) {
-            (_, Some(signal)) => Err(RunResult::without_job(Exit::Signal(signal))),
-            (Ok(outcome), None) => outcome,
-            (Err(error), None) => Err(wait.end_with(error)),
-        }
-    }
-
     /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
-    fn attempt(&mut self, zk: &mut Client, owner: &Owner, job: &RefCell<&mut Job>, wait: &Wait) -> OrEnd<Acquired> {
+    fn attempt(&mut self, zk: &mut Client) -> OrEnd<Acquired> {
+        let (job, wait) = (self.job, self.wait);
         zk.set_pace(Pace::Waiting);
         let nesting = Nesting::within(job.borrow().enclosing_wrappers(), self.plan.reservation_owner.clone());
         if let Some(claim) = &mut self.claim {
-            claim.begin(zk, owner)?;
+            claim.begin(zk, &self.owner)?;
         }
         self.renew_if_held(zk)?;
         let record = self.claim.as_ref().map(|claim| claim.node.clone());
         let join = |wrapper: &str| job.borrow().keep_enclosing_alive(wrapper);
-        let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), owner, join))?;
+        let request = zk.retry(|zk| nesting.request(zk, &self.plan.locks, record.as_deref(), &self.owner, join))?;
         let unstarted_run = self.claim.as_ref().map(|claim| claim.run_id().to_owned());
         let cleanup = CleanupPlan { session: zk.id(), locks: request.all_locks(), record, unstarted_run };
         job.borrow().set_cleanup(cleanup.to_json());
@@ -86,7 +80,7 @@ impl Acquisition<'_> {
         if let Some(claim) = &mut self.claim {
             claim_record(zk, claim, &request, wait)?;
         }
-        let hold = self.take_locks(zk, &request, wait)?;
+        let hold = self.take_locks(zk, &request)?;
         if let Some(reserve) = &self.plan.reserve {
             // Where there are several places, the owner may have got another meanwhile.
             if self.plan.locks[0].mode != Mode::Exclusive {
@@ -104,30 +98,31 @@ impl Acquisition<'_> {
     }
 
     /// Joins the queues, and waits until the locks are ours.
-    fn take_locks(&mut self, zk: &mut Client, request: &LockRequest, wait: &Wait) -> OrEnd<Hold> {
+    fn take_locks(&mut self, zk: &mut Client, request: &LockRequest) -> OrEnd<Hold> {
         let mut queued = loop {
             match lock::enqueue(zk, request)? {
                 Ok(queued) => break queued,
-                Err(blocked) => self.wait_behind(zk, blocked, request, wait)?,
+                Err(blocked) => self.wait_behind(zk, blocked, request)?,
             }
         };
         loop {
-            match wait.retry(zk, |zk| queued.check_turn(zk))? {
+            match self.wait.retry(zk, |zk| queued.check_turn(zk))? {
                 Turn::Ours(hold) => return Ok(hold),
-                Turn::Blocked(blocked) => self.wait_behind(zk, blocked, request, wait)?,
+                Turn::Blocked(blocked) => self.wait_behind(zk, blocked, request)?,
                 Turn::Lost(loss) => {
                     warn!("{loss}; the job did not run");
                     return Err(RunResult::without_job(Status::Lost));
                 }
             }
-            if wait.is_report_due() {
+            if self.wait.is_report_due() {
                 queued.forget_blockers();
             }
         }
     }
 
     /// Waits for a change in the queue, unless a reservation ahead ends the run.
-    fn wait_behind(&mut self, zk: &mut Client, blocked: Blocked, request: &LockRequest, wait: &Wait) -> OrEnd<()> {
+    fn wait_behind(&mut self, zk: &mut Client, blocked: Blocked, request: &LockRequest) -> OrEnd<()> {
+        let wait = self.wait;
         if blocked.is_reserved {
             if let Some(reserve) = &self.plan.reserve {
                 wait.retry(zk, |zk| reservation::watch_requests(zk, &blocked.path, &reserve.terms.owner))?;
@@ -159,8 +154,8 @@ impl Acquisition<'_> {
 
     /// Ends an `acquire` whose owner has the reservation already.
     fn renew_if_held(&self, zk: &mut Client) -> OrEnd<()> {
-        let Plan { locks, note, reserve, .. } = self.plan;
-        reserve.as_ref().map_or(Ok(()), |reserve| reserve.renew_if_held(zk, &locks[0], note.as_deref()))
+        let Plan { locks, queueing, reserve, .. } = self.plan;
+        reserve.as_ref().map_or(Ok(()), |reserve| reserve.renew_if_held(zk, &locks[0], queueing.note.as_deref()))
     }
 
     fn environment(&self, request: &LockRequest, own_token: i64) -> Environment {

@@ -13,8 +13,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use self::acquire::Acquisition;
-use self::finish::Finish;
 use self::plan::Plan;
 use crate::cli::{self, ConnectionOptions};
 use crate::exit::Exit;
@@ -27,11 +25,12 @@ pub fn run(connection: &ConnectionOptions, arguments: &cli::Run) -> Result<Exit>
     carry_out(connection, Plan::new(arguments)?)
 }
 
-/// `zklock acquire` is a run whose job never starts. Its guard still cleans up if it is killed.
-pub fn acquire(connection: &ConnectionOptions, arguments: &cli::Acquire) -> Result<Exit> {
+/// Carries out `zklock acquire`, as a run whose job never starts. Its guard still cleans up if it is killed.
+pub fn reserve(connection: &ConnectionOptions, arguments: &cli::Acquire) -> Result<Exit> {
     carry_out(connection, Plan::to_reserve(arguments)?)
 }
 
+/// Takes a run from its settings to its exit status.
 fn carry_out(connection: &ConnectionOptions, plan: Plan) -> Result<Exit> {
     let settings = config::load(connection, Duration::from_secs(30))?;
     if plan.reserve.is_none() {
@@ -43,15 +42,14 @@ fn carry_out(connection: &ConnectionOptions, plan: Plan) -> Result<Exit> {
     let mut claim = plan.once.clone().map(|once| Claim::new(&plan.locks[0].path, once, &plan.command));
     let mut sessions = Sessions::<Gone>::new(&settings);
 
-    let acquired = Acquisition { plan: &plan, claim: claim.as_mut() }.run(&mut sessions, &mut job, &events);
+    let acquired = acquire::acquire(&plan, claim.as_mut(), &mut sessions, &mut job, &events);
     // This thread sends the heartbeats, records the outcome and releases, so it cannot wait for stderr.
     let result = log::without_blocking(|| {
         let result = match acquired {
             Ok(acquired) => supervise::run_job(&mut sessions, &mut job, &events, acquired, &plan),
             Err(result) => result,
         };
-        let finish = Finish { job, events: &events, result: &result, time: settings.connect_timeout };
-        finish.record_and_release(sessions, claim);
+        finish::record_and_release(sessions, job, &events, claim, &result, settings.connect_timeout);
         result
     });
     if let Some(reserve) = plan.reserve.as_ref().filter(|_| result.exit != Ok(Exit::Code(0))) {

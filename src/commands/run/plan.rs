@@ -9,7 +9,7 @@ use crate::cli;
 use crate::commands::owner;
 use crate::exit::Status;
 use crate::job::{Command, Leftovers, Limits};
-use crate::lock::{LockSpec, Terms};
+use crate::lock::{LockSpec, Owner, Terms};
 use crate::schedule::{Once, Rule};
 use crate::zk::path;
 
@@ -21,20 +21,15 @@ const MAX_LEVELS: usize = 1000;
 pub struct Plan {
     pub command: Command,
     pub limits: Limits,
-    /// Each lock once; the first is the one that slots belong to.
+    /// The locks, each listed once. Slots belong to the first.
     pub locks: Vec<LockSpec>,
     pub once: Option<Once>,
-    /// None for as long as it takes.
-    pub wait: Option<Duration>,
-    pub busy_status: u8,
+    pub queueing: cli::Queueing,
     pub skip_status: u8,
-    /// Whether to say nothing about skips, waits or busy.
-    pub is_quiet: bool,
-    pub note: Option<String>,
     /// The owner whose reservations the run goes inside, and whether it must have one.
     pub reservation_owner: Option<String>,
     pub needs_reservation: bool,
-    /// For `acquire`.
+    /// The reservation that `zklock acquire` makes in place of running the command.
     pub reserve: Option<Reserve>,
 }
 
@@ -43,55 +38,54 @@ impl Plan {
         if arguments.owner.is_some() {
             check_reservable(&arguments.queueing)?;
         }
+        let once = once(arguments)?;
+        let locks = locks(&arguments.path, &arguments.queueing).map_err(|why| Status::Usage.because(why))?;
+        let command = match &arguments.command {
+            Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
+                return Err(Status::Usage.because("the command given with -c is empty"));
+            }
+            Some(script) => Command::in_shell(script),
+            None => Command::direct(&arguments.words[0], &arguments.words[1..]),
+        };
+        // As in timeout(1), zero is no limit.
+        let max_runtime = arguments.max_runtime.filter(|span| !span.is_zero());
+        let limits = Limits { max_runtime, kill_after: arguments.kill_after, leftovers: arguments.leftovers };
         Ok(Self {
-            once: once(arguments)?,
-            locks: locks(&arguments.path, &arguments.queueing).map_err(|why| Status::Usage.because(why))?,
-            command: match &arguments.command {
-                Some(script) if script.as_encoded_bytes().trim_ascii().is_empty() => {
-                    return Err(Status::Usage.because("the command given with -c is empty"));
-                }
-                Some(script) => Command::in_shell(script),
-                None => Command::direct(&arguments.words[0], &arguments.words[1..]),
-            },
-            limits: Limits {
-                // As in timeout(1), zero is no limit.
-                max_runtime: arguments.max_runtime.filter(|span| !span.is_zero()),
-                kill_after: arguments.kill_after,
-                leftovers: arguments.leftovers,
-            },
-            wait: arguments.queueing.max_wait(),
-            busy_status: arguments.queueing.conflict_exit_code,
+            command,
+            limits,
+            locks,
+            once,
+            queueing: arguments.queueing.clone(),
             skip_status: arguments.skip_exit_code.unwrap_or(0),
-            is_quiet: arguments.queueing.quiet,
-            note: arguments.queueing.note.clone(),
             reservation_owner: owner::given(arguments.owner.as_deref())?,
             needs_reservation: arguments.owner.is_some(),
             reserve: None,
         })
     }
 
-    pub fn to_reserve(cli::Acquire { path, ttl, owner, queueing, .. }: &cli::Acquire) -> Result<Self> {
+    pub fn to_reserve(cli::Acquire { path, ttl, owner, queueing }: &cli::Acquire) -> Result<Self> {
         check_reservable(queueing)?;
         let owner = owner::given(owner.as_deref())?.map_or_else(owner::unique, Ok)?;
+        let lock = LockSpec { path: path.clone(), layout: queueing.layout, mode: queueing.mode(), reserves: true };
         Ok(Self {
             command: Command::direct("zklock acquire".as_ref(), &[]),
             limits: Limits { max_runtime: None, kill_after: Duration::ZERO, leftovers: Leftovers::Wait },
-            locks: vec![LockSpec {
-                path: path.clone(),
-                layout: queueing.layout,
-                mode: queueing.mode(),
-                reserves: true,
-            }],
+            locks: vec![lock],
             once: None,
-            wait: queueing.max_wait(),
-            busy_status: queueing.conflict_exit_code,
+            queueing: queueing.clone(),
             skip_status: 0,
-            is_quiet: queueing.quiet,
-            note: queueing.note.clone(),
             reservation_owner: None,
             needs_reservation: false,
             reserve: Some(Reserve::new(Terms::new(owner, ttl.0))),
         })
+    }
+
+    /// Makes what the run's nodes will say about it.
+    pub fn owner(&self, user: String) -> Owner {
+        let mut owner =
+            Owner::this_process(user, &self.command.name, self.queueing.note.as_deref(), self.limits.kill_after);
+        owner.reservation = self.reserve.as_ref().map(|reserve| reserve.terms.clone());
+        owner
     }
 
     pub fn slot(&self) -> Option<&str> {
@@ -111,8 +105,7 @@ fn once(arguments: &cli::Run) -> Result<Option<Once>> {
 
 fn check_reservable(queueing: &cli::Queueing) -> Result<()> {
     let layout = queueing.layout;
-    let refusal =
-        || Status::Usage.because(format!("--layout {} has no reservations; only universal has", layout.name()));
+    let refusal = || Status::Usage.because(format!("--layout {layout} has no reservations; only universal has"));
     layout.is_own().then_some(()).ok_or_else(refusal)
 }
 

@@ -6,7 +6,7 @@ use super::result::{OrEnd, RunResult};
 use crate::exit::Status;
 use crate::lock::{Hold, LockSpec, Owner, Terms, reservation};
 use crate::report;
-use crate::zk::{self, Client, Error};
+use crate::zk::{self, Client};
 
 /// The reservation that is asked for.
 pub struct Reserve {
@@ -50,8 +50,7 @@ impl Reserve {
 
     fn print_owner(&self) -> zk::Result<()> {
         if !self.has_printed_owner.get() {
-            let printed = report::print(&format!("{}\n", self.terms.owner));
-            printed.map_err(|error| Error::Fatal(Status::System, format!("{error:#}")))?;
+            report::print_line(&self.terms.owner)?;
             self.has_printed_owner.set(true);
         }
         Ok(())

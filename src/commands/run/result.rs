@@ -16,7 +16,7 @@ pub type OrEnd<T> = Result<T, RunResult>;
 
 pub struct RunResult {
     pub exit: zk::Result<Exit>,
-    /// For the run's record, if it has one. Without it, the job never started and the claim is given back.
+    /// What the run's record is to say. With None, the job never started and the claim is given back.
     pub outcome: Option<Outcome>,
     /// Who broke or paused the run, for its record.
     pub by: Option<String>,
@@ -25,15 +25,24 @@ pub struct RunResult {
 }
 
 impl RunResult {
-    /// A run that ends at once, with nothing to record.
+    /// Makes the result of a run that ends at once, with nothing to record.
     pub fn without_job(exit: impl Into<Exit>) -> Self {
         Self { exit: Ok(exit.into()), outcome: None, by: None, time_left: Some(QUICK_CLEANUP) }
     }
 }
 
+/// Moves a ZooKeeper error to the outside, where `Sessions::attempt` can tell whether it calls for a new session.
+pub fn split_off_error<T>(step: OrEnd<T>) -> zk::Result<OrEnd<T>> {
+    if let Err(RunResult { exit: Err(error), .. }) = step { Err(error) } else { Ok(step) }
+}
+
 impl From<Error> for RunResult {
     fn from(error: Error) -> Self {
-        let time_left = if matches!(error, Error::Unreachable(_)) { LAST_CHANCE } else { QUICK_CLEANUP };
+        let time_left = match error {
+            Error::Signal(signal) => return Self::without_job(Exit::Signal(signal)),
+            Error::Unreachable(_) => LAST_CHANCE,
+            _ => QUICK_CLEANUP,
+        };
         Self { exit: Err(error), outcome: None, by: None, time_left: Some(time_left) }
     }
 }

@@ -39,23 +39,27 @@ pub struct Wait<'a> {
 impl<'a> Wait<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let (since, slot_ends) = (Moment::now(), plan.once.as_ref().map_or(Moment::NEVER, Once::ends));
-        let gives_up = plan.wait.map_or(slot_ends, |wait| slot_ends.min(since + wait));
-        let (line, last_obstacle) = (WaitingLine::new(plan.is_quiet), None.into());
+        let gives_up = plan.queueing.max_wait().map_or(slot_ends, |wait| slot_ends.min(since + wait));
+        let (line, next_cycle_check) = (WaitingLine::new(plan.queueing.quiet), since.into());
         Self {
             plan,
             since,
             slot_ends,
             gives_up,
             line,
-            last_obstacle,
+            last_obstacle: None.into(),
             logged: None.into(),
-            next_cycle_check: since.into(),
+            next_cycle_check,
         }
     }
 
     /// When to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
     pub fn deadline(&self) -> Moment {
-        self.plan.wait.filter(|wait| !wait.is_zero()).map_or(Moment::NEVER, |wait| self.since + wait + QUICK_CLEANUP)
+        self.plan
+            .queueing
+            .max_wait()
+            .filter(|wait| !wait.is_zero())
+            .map_or(Moment::NEVER, |wait| self.since + wait + QUICK_CLEANUP)
     }
 
     /// How long the user's name may take to look up, so that ZooKeeper still has half the time.
@@ -151,11 +155,8 @@ impl<'a> Wait<'a> {
 
     /// Ends the run as a skip. Under cron that is silent, unless it drops a start of this host's own.
     pub fn skip(&self, skip: &Skip) -> RunResult {
-        match skip.drops_a_start {
-            _ if self.plan.is_quiet => {}
-            true => warn!("{skip}"),
-            false if log::explains() => warn!("{skip}"),
-            false => {}
+        if self.explains() || (skip.drops_a_start && !self.plan.queueing.quiet) {
+            warn!("{skip}");
         }
         RunResult::without_job(Exit::Code(self.plan.skip_status.into()))
     }
@@ -171,17 +172,18 @@ impl<'a> Wait<'a> {
     }
 
     fn explains(&self) -> bool {
-        !self.plan.is_quiet && log::explains()
+        !self.plan.queueing.quiet && log::explains()
     }
 
     fn has_waited(&self) -> bool {
         self.last_obstacle.borrow().is_some()
     }
 
+    /// Ends the run as busy, or as an overrun or a skip of its slot.
     fn give_up(&self, explanation: Option<String>) -> RunResult {
         match (&*self.last_obstacle.borrow(), self.plan.slot(), explanation) {
             (Some(Obstacle::OtherRun(_, skip)), Some(_), _) => return self.skip(skip),
-            _ if self.plan.is_quiet => {}
+            _ if self.plan.queueing.quiet => {}
             (Some(Obstacle::Lock(blocked)), Some(slot), explanation) => {
                 let why = explanation.unwrap_or_else(|| format!("{} is still held", blocked.path));
                 warn!("overrun: slot {slot} did not run: {why}");
@@ -190,12 +192,8 @@ impl<'a> Wait<'a> {
             _ => {}
         }
         let time_left = (self.deadline() != Moment::NEVER).then_some(QUICK_CLEANUP);
-        RunResult {
-            exit: Ok(Exit::Code(self.plan.busy_status.into())),
-            outcome: Some(Outcome::Overrun),
-            by: None,
-            time_left,
-        }
+        let exit = Ok(Exit::Code(self.plan.queueing.conflict_exit_code.into()));
+        RunResult { exit, outcome: Some(Outcome::Overrun), by: None, time_left }
     }
 }
 

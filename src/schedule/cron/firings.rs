@@ -12,10 +12,11 @@
 
 use anyhow::Result;
 use jiff::civil::DateTime;
-use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Cron;
+use crate::schedule::slot::first_reached;
 
 pub const SECOND: SignedDuration = SignedDuration::from_secs(1);
 
@@ -74,13 +75,4 @@ fn furthest_wall_time(instant: Timestamp, zone: &TimeZone) -> Result<DateTime> {
     let now = zone.to_datetime(instant);
     let Some(change) = zone.preceding(instant.checked_add(SECOND)?).next() else { return Ok(now) };
     Ok(now.max(zone.to_datetime(change.timestamp().checked_sub(SECOND)?)))
-}
-
-/// Finds when the wall clock first shows a time, or jumps over it.
-pub fn first_reached(wall_time: DateTime, zone: &TimeZone) -> Result<Timestamp> {
-    let readings = zone.to_ambiguous_timestamp(wall_time);
-    let earlier = readings.earlier()?;
-    let is_skipped = matches!(readings.offset(), AmbiguousOffset::Gap { .. });
-    let jump = if is_skipped { zone.following(earlier).next() } else { None };
-    Ok(jump.map_or(earlier, |jump| jump.timestamp()))
 }

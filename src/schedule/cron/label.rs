@@ -12,8 +12,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Cron;
-use super::firings::{SECOND, first_reached};
-use crate::schedule::slot::Period;
+use super::firings::SECOND;
+use crate::schedule::slot::{Period, first_reached};
 
 impl Cron {
     pub(super) fn label(&self, due_at: Timestamp, wall_time: DateTime, zone: &TimeZone) -> Result<String> {
@@ -21,7 +21,7 @@ impl Cron {
             return Ok(self.start_of_short_period(due_at, zone)?.to_string());
         }
         let label = match self.long_period() {
-            Some(period) => period.slot(TimeZone::UTC.to_timestamp(wall_time)?, || Ok(TimeZone::UTC))?.label,
+            Some(period) => period.slot(TimeZone::UTC.to_timestamp(wall_time)?, &TimeZone::UTC)?.label,
             None => wall_time.to_string(),
         };
         let is_in_repeated_hour = due_at > first_reached(wall_time, zone)?;

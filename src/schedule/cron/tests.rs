@@ -8,6 +8,12 @@ use super::*;
 use crate::schedule::record::is_slot;
 use crate::schedule::slot::Period;
 
+/// Lists the slots that were due at or before an instant, newest first.
+fn slots_back_from(cron: &Cron, instant: Timestamp, zone: &TimeZone) -> impl Iterator<Item = CronSlot> {
+    let slot_at = |instant| cron.slot(instant - EARLY_START, zone).ok();
+    std::iter::successors(slot_at(instant), move |later| slot_at(later.due_at - firings::SECOND))
+}
+
 // Rules in POSIX form, so that the tests need no time zone database.
 const UTC: &str = "UTC0";
 const LONDON: &str = "GMT0BST,M3.5.0/1,M10.5.0";
@@ -98,7 +104,7 @@ fn assert_agrees(expression: &str, daemon: &Daemon, samples: usize) {
         for start in near_change.filter(|start| (due_at..last).contains(start)).chain([earliest, last]) {
             assert_eq!(cron.slot(start, zone).unwrap(), found, "{context}, started at {start}");
         }
-        let back: Vec<_> = cron.slots_back_from(next, zone).take(2).collect();
+        let back: Vec<_> = slots_back_from(&cron, next, zone).take(2).collect();
         assert_eq!((back[0].due_at, &back[1]), (next, &found), "{context}");
         let (label, next_label) = (&found.slot.label, &back[0].slot.label);
         assert!(is_slot(label) && label < next_label, "{context}: {label}, then {next_label}");
@@ -239,8 +245,8 @@ fn a_schedule_shares_its_labels_with_the_period_that_it_replaces() {
     ] {
         let period = period.parse::<Period>().unwrap();
         for zone in [NEW_YORK, "IST-5:30", "<+0545>-5:45"].map(zone) {
-            for found in cron(expression).slots_back_from("2027-01-04T00:00Z".parse().unwrap(), &zone).take(30) {
-                let expected = period.slot(found.due_at, || Ok(zone.clone())).unwrap();
+            for found in slots_back_from(&cron(expression), "2027-01-04T00:00Z".parse().unwrap(), &zone).take(30) {
+                let expected = period.slot(found.due_at, &zone).unwrap();
                 assert_eq!(found.slot.label, expected.label, "{expression}");
             }
         }

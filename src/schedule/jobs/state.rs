@@ -22,8 +22,9 @@ pub(super) struct Reading {
 }
 
 /// How a job is doing. Trouble sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum State {
     Failed,
     Missed,
@@ -33,15 +34,6 @@ pub enum State {
     Waiting,
     Running,
     Ok,
-}
-
-impl State {
-    pub const ALL: [Self; 7] =
-        [Self::Failed, Self::Missed, Self::Unknown, Self::Paused, Self::Waiting, Self::Running, Self::Ok];
-
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
 }
 
 pub struct Job {

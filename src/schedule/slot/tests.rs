@@ -28,7 +28,7 @@ fn zone(rule: &str) -> TimeZone {
 }
 
 fn slot(period: &str, start: Timestamp, rule: &str) -> Slot {
-    period.parse::<Period>().unwrap().slot(start, || Ok(zone(rule))).unwrap()
+    period.parse::<Period>().unwrap().slot(start, &zone(rule)).unwrap()
 }
 
 fn days_of(year: i16) -> impl Iterator<Item = Date> {
@@ -80,7 +80,7 @@ proptest! {
             let is_skipped = matches!(readings.offset(), AmbiguousOffset::Gap { .. });
             let first = if is_skipped { zone.following(earlier).next().unwrap().timestamp() } else { earlier };
             for fired in [first, later] {
-                let slot = Period::Every(DAY_MS).slot(fired, || Ok(zone.clone())).unwrap();
+                let slot = Period::Every(DAY_MS).slot(fired, &zone).unwrap();
                 prop_assert_eq!(slot.label, day.to_string());
             }
         }

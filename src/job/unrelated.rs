@@ -11,11 +11,11 @@ use super::tree;
 use crate::sys::proc::{self, Process};
 use crate::sys::process::reap;
 
-/// The identities of the strangers, as last seen.
-pub struct Strangers(HashSet<String>);
+/// The identities of the unrelated processes, as last seen.
+pub struct UnrelatedProcesses(HashSet<String>);
 
-impl Strangers {
-    /// Takes zklock's children from before the guard was forked, and returns None if there can never be a stranger.
+impl UnrelatedProcesses {
+    /// Takes zklock's children from before the guard was forked, and returns None if there can never be such a process.
     pub fn among(children: Vec<Pid>) -> Option<Self> {
         (!children.is_empty() || Pid::this().as_raw() == 1).then(|| Self::below(children))
     }
@@ -24,10 +24,10 @@ impl Strangers {
         Self(tree::processes(children).map(|process| process.identity()).collect())
     }
 
-    /// Reaps the strangers that have ended, and notes the new ones.
+    /// Reaps those that have ended, and notes the new ones.
     pub fn update(&mut self, guard: Option<Pid>) {
         let mut children = proc::children(Pid::this());
-        // While the guard lives, the job's orphans go to it, so all our other children are strangers.
+        // While the guard lives, the job's orphans go to it, so all our other children are unrelated.
         let is_guarded = guard.and_then(Process::read).is_some_and(|guard| !guard.is_exiting);
         children.retain(|&child| if is_guarded { Some(child) != guard } else { self.contains(child) });
         children.iter().for_each(|&child| _ = reap(Some(child)));
