@@ -46,12 +46,12 @@ impl Sub for Moment {
     }
 }
 
-/// How long ago a time of day was; zero if it is yet to come.
+/// Returns how long ago a time of day was; zero if it is yet to come.
 pub fn age_of(time: jiff::Timestamp) -> Duration {
     jiff::Timestamp::now().duration_since(time).try_into().unwrap_or_default()
 }
 
-/// `90s`, `1h 30m`, or bare seconds as flock takes them.
+/// Parses `90s`, `1h 30m`, or bare seconds as flock takes them.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);
     let text = text.trim();

@@ -107,7 +107,7 @@ pub fn load(options: &ConnectionOptions, default_connect_timeout: Duration) -> R
     })
 }
 
-/// The strongest source's text for each setting.
+/// Returns the strongest source's text for each setting.
 fn gather(options: &ConnectionOptions) -> Result<BTreeMap<&'static str, Setting>> {
     let switch = |on: bool| on.then(|| "true".to_owned());
     let given = [

@@ -30,7 +30,7 @@ impl Status {
         Refusal { status: self, message: message.to_string() }.into()
     }
 
-    /// The status that an error ends zklock with. One without a status of its own is the system's.
+    /// Returns the status that an error ends zklock with. One without a status of its own is the system's.
     pub fn of(error: &anyhow::Error) -> Self {
         error.downcast_ref::<Refusal>().map_or(Self::System, |refusal| refusal.status)
     }
@@ -52,7 +52,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// The number that a shell would show.
+    /// Returns the number that a shell would show.
     pub fn code(self) -> i32 {
         match self {
             Self::Code(code) => code,

@@ -31,7 +31,7 @@ pub fn main() -> ! {
     exit.leave()
 }
 
-/// Property tests try the same cases on every run.
+/// Makes the settings with which property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};

@@ -44,7 +44,7 @@ pub fn verbose_ms() -> Option<f64> {
     VERBOSE_SINCE.get()?.map(|since| since.elapsed().as_secs_f64() * 1e3)
 }
 
-/// Whether someone reads why a run waits, is busy or skips: on a terminal, in CI, or with `-v`.
+/// Tells whether someone reads why a run waits, is busy or skips: on a terminal, in CI, or with `-v`.
 pub fn explains() -> bool {
     verbose_ms().is_some() || std::io::stderr().is_terminal() || std::env::var_os("CI").is_some_and(|ci| !ci.is_empty())
 }

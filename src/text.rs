@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
-/// Whether a terminal would obey the character: controls, line separators and changes of direction.
+/// Tells whether a terminal would obey the character: controls, line separators and changes of direction.
 pub fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -53,7 +53,7 @@ impl Queueing {
         self.limit.map_or(if self.shared { Mode::Shared } else { Mode::Exclusive }, Mode::Limited)
     }
 
-    /// How long to wait; None for as long as it takes.
+    /// Returns how long to wait; None for as long as it takes.
     pub fn max_wait(&self) -> Option<Duration> {
         self.nonblock.then_some(Duration::ZERO).or(self.wait)
     }

@@ -16,7 +16,7 @@ use crate::schedule::history::History;
 use crate::schedule::jobs::{Keys, State, Survey};
 use crate::text::{first_few, in_words};
 
-/// Monitors cut a long line short, so the rest of the jobs in one state are only counted.
+/// How many jobs in one state are named. Monitors cut a long line short, so the rest are only counted.
 const MAX_NAMES: usize = 20;
 
 #[derive(Clone, Copy, strum::Display)]

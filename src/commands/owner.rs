@@ -7,7 +7,7 @@ use crate::exit::Status;
 
 const VARIABLE: &str = "ZKLOCK_OWNER";
 
-/// The owner that `--owner` names, or else the environment. An empty variable counts as unset.
+/// Returns the owner that `--owner` names, or else the environment. An empty variable counts as unset.
 pub fn given(option: Option<&str>) -> Result<Option<String>> {
     let variable = std::env::var_os(VARIABLE).filter(|text| !text.is_empty());
     match (option, variable) {

@@ -16,7 +16,7 @@ use crate::exit::Status;
 pub struct Command {
     pub(super) program: OsString,
     pub(super) arguments: Vec<OsString>,
-    /// For `list` and the history. Arguments can hold secrets, so this and `first_word` are all that is stored.
+    /// The job's name in `list` and the history. Arguments can hold secrets, so only this and `first_word` are stored.
     pub name: String,
     /// The program that is started first. Records hold it, and hosts with 0.1.0 tell jobs apart by it.
     pub first_word: String,
@@ -83,7 +83,7 @@ impl Command {
     }
 }
 
-/// Whether it is a script whose `#!` names no file, as when it has CRLF line ends.
+/// Tells whether it is a script whose `#!` names no file, as when it has CRLF line ends.
 fn lacks_interpreter(program: &Path) -> bool {
     // Linux reads 256 bytes. A name that is cut off there is left to execvp.
     let mut start = [0; 256];

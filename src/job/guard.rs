@@ -43,7 +43,7 @@ struct Guard<'a> {
     /// The job's variables, from the order to start until the command has them.
     start: Option<Environment>,
     phase: Phase,
-    /// None until the order to start.
+    /// When the job must be stopped; None until it is started.
     timing: Option<Timing>,
     killer: tree::Killer,
     has_announced_leftovers: bool,

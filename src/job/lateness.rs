@@ -5,11 +5,11 @@ use std::time::Duration;
 use crate::clock::Moment;
 use crate::lease::Cutoff;
 
-/// Stopping a job takes the guard several turns on a processor, and each may be as late as the worst so far.
+/// How many turns on a processor the guard needs to stop a job. Each may be as late as the worst so far.
 const TURNS_TO_STOP: u32 = 4;
 
-/// With priority, a long wait is a rare accident of a CPU limit, and one turn goes far. The lead is then at most
-/// this many margins, which a healthy lease can spare.
+/// The most margins by which a guard with priority acts early, which a healthy lease can spare. Its long waits are rare
+/// accidents of a CPU limit, and one turn goes far.
 const MAX_LEAD_WITH_PRIORITY: u32 = 3;
 
 /// A wait is remembered for this many of the cutoff's margins, which is two session timeouts.

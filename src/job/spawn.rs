@@ -12,7 +12,7 @@ use super::message::{Channel, Environment, channel};
 use crate::exit::Status;
 use crate::sys;
 
-/// Sending the job's variables through the gate starts the command. Dropping it first makes the process exit.
+/// The channel on which the job's variables start the command. Dropping it first makes the process exit.
 pub type Gate = Channel<Environment, ()>;
 
 /// Forks the command's process, which runs the command once the gate is opened.

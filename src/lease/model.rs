@@ -72,7 +72,7 @@ pub fn at(milliseconds: u64) -> Moment {
     Moment(Duration::from_millis(milliseconds))
 }
 
-/// One session that is opened at zero, until it expires or has lasted many timeouts.
+/// Simulates one session that is opened at zero, until it expires or has lasted many timeouts.
 pub fn session(seed: u64, tick: u64, timeout: u64) -> Vec<Sample> {
     let mut rng = Rng::with_seed(seed);
     let first = Request { number: 0, server: rng.usize(..3), resumes: true, sent: 0 };
@@ -152,7 +152,7 @@ impl Model {
         self.events.entry(self.now + delay).or_default().push(event);
     }
 
-    /// Mostly a fast network, and now and then a stall.
+    /// Draws a network delay: mostly a short one, and now and then a stall.
     fn delay(&mut self) -> u64 {
         let longest = if self.rng.u8(..25) == 0 { self.timeout / 3 } else { 3 };
         self.rng.u64(1..=longest)

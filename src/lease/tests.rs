@@ -44,7 +44,7 @@ proptest! {
     }
 }
 
-/// With default settings, and in milliseconds since the session began.
+/// Tells whether a job with default settings survives an outage. Times are milliseconds since the session began.
 fn survives(outage_start: u64, outage_length: u64) -> bool {
     let outage = at(outage_start)..at(outage_start + outage_length);
     let (mut lease, mut now) = (Lease::new(at(0), DEFAULT_TIMEOUT), at(0));
@@ -60,7 +60,7 @@ fn survives(outage_start: u64, outage_length: u64) -> bool {
     true
 }
 
-/// Whether the model catches out a rule that picks, from the beats so far, the one that the leader has counted.
+/// Tells whether the model catches out a rule that picks, from the beats so far, the one that the leader has counted.
 fn is_caught(rule: impl Fn(&[Beat]) -> Option<&Beat>) -> bool {
     (0..256).any(|seed| {
         let samples = model::session(seed, 2000, 4000);

@@ -116,7 +116,7 @@ impl Blockers {
         self.cached = None;
     }
 
-    /// The contenders before our own node.
+    /// Returns the contenders before our own node.
     fn ahead<'a>(&self, lock: &LockSpec, own_node: &str, names: &'a [String]) -> Vec<Entry<'a>> {
         if names.iter().map(|name| size_of::<u32>() + name.len()).sum::<usize>() > MAX_JAVA_REPLY {
             let cure = "so Java clients cannot list or lock it without a larger jute.maxbuffer";
@@ -156,7 +156,7 @@ fn watch<'a>(
     Ok(there)
 }
 
-/// The entries' names, unless they leave room for us.
+/// Returns the entries' names, unless they leave room for us.
 fn names_if_blocking(lock: &LockSpec, entries: &[Entry]) -> Option<Vec<String>> {
     let nearest = entries[queue::blockers(&modes(entries), lock.mode)].last()?;
     step!("waiting for {}", path::join(lock.dir(), nearest.name));

@@ -3,10 +3,10 @@
 use super::inspect::Queues;
 use crate::zk::{self, Client, path};
 
-/// The children of `dir` that start with `prefix` and are not lock nodes. Those
+/// Returns the children of `dir` that start with `prefix` and are not lock nodes. Those
 /// with more such children end in a slash.
 pub fn paths_in(zk: &mut Client, dir: &str, prefix: &str) -> zk::Result<Vec<String>> {
-    /// More than this would take too long to look into.
+    /// The most paths that are looked into. More would take too long.
     const MAX_EXPLORED: usize = 100;
     let others = |dir: &str, listing: Option<zk::Listing>| -> Vec<String> {
         let children = zk::names(listing);

@@ -9,12 +9,12 @@ use crate::zk::{self, Client, Op, SessionId, ignore_conflict, path};
 const CLAIMANT: &str = "claimant";
 const STANDBY_PREFIX: &str = "standby-";
 
-/// The path of the ephemeral node that exists while a record's run is under way.
+/// Returns the path of the ephemeral node that exists while a record's run is under way.
 pub fn path_in(record: &str) -> String {
     path::join(record, CLAIMANT)
 }
 
-/// The operation that claims a record for a run that will take these locks.
+/// Returns the operation that claims a record for a run that will take these locks.
 pub fn create(record: &str, lock_keys: &[String]) -> Op {
     Op::ephemeral(path_in(record), serde_json::to_vec(lock_keys).expect("paths are plain data"))
 }

@@ -77,7 +77,7 @@ fn describe(queues: &[Vec<Contender>], us: SessionId) -> Option<String> {
         .then(|| format!("this run {}, whose job this run is part of", links.join(", which ")))
 }
 
-/// The session's contender in the queue, if it is blocked there, and the first in that queue.
+/// Returns the session's contender in the queue, if it is blocked there, and the first in that queue.
 fn waiter_and_holder(queue: &[Contender], session: SessionId) -> Option<(&Contender, &Contender)> {
     let position = queue.iter().position(|contender| contender.session == session)?;
     let modes: Vec<_> = queue[..position].iter().map(|contender| contender.mode).collect();

@@ -21,9 +21,9 @@ pub(super) struct Entry<'a> {
     pub mode: Mode,
     pub layout: Layout,
     pub library: Option<Library>,
-    /// For a reservation, or a run that waits to make one, the session that queued it.
+    /// The session that queued it, if it is a reservation or a run that waits to make one.
     pub reserver: Option<SessionId>,
-    /// For a zklock's node, the sequence number of the first of its three.
+    /// The sequence number of the first of a zklock's three nodes, if this is one of them.
     pub first_number: Option<i64>,
     /// The name up to its library's mark.
     stem: &'a str,
@@ -66,30 +66,33 @@ impl<'a> Entry<'a> {
         Some(Self { mode, ..entry })
     }
 
-    /// The lock's name, if the node lies beside its lock.
+    /// Returns the lock's name, if the node lies beside its lock.
     pub fn sibling_name(&self) -> Option<&'a str> {
         (self.layout == Layout::Sibling).then_some(self.stem)
     }
 
-    /// Whether the mark is only the end of a word, as in `block-`. Beside other contenders it is still waited for.
+    /// Tells whether the mark is only the end of a word, as in `block-`. Beside other contenders it is still waited
+    /// for.
     pub fn is_doubtful(&self) -> bool {
         let before_mark =
             ["lock-", "lock_"].iter().find_map(|mark| self.name[..self.name.len() - 10].strip_suffix(mark));
         before_mark.is_some_and(|before| before.ends_with(char::is_alphabetic))
     }
 
-    /// Whether the node is what its name says. A persistent one is a parent or plain data, unless it is kazoo's or a reservation.
+    /// Tells whether the node is what its name says. A persistent one is a parent or plain data, unless it is kazoo's
+    /// or a reservation.
     pub fn is_contender(&self, stat: &Stat) -> bool {
         stat.ephemeral_owner != 0 || self.library == Some(Library::Kazoo) || self.reserver.is_some()
     }
 
-    /// Whether both stand for one place in the queue: nodes of one zklock, or of a reservation and a run inside it.
+    /// Tells whether both stand for one place in the queue: nodes of one zklock, or of a reservation and a run inside
+    /// it.
     pub fn is_twin(&self, other: &Entry) -> bool {
         let has_same_numbers = self.first_number.is_some() && self.first_number == other.first_number;
         self.library == Some(Library::Zklock) && (self.stem == other.stem || has_same_numbers)
     }
 
-    /// The paths of all the nodes of the reservation that this is one of.
+    /// Returns the paths of all the nodes of the reservation that this is one of.
     pub fn reservation_nodes(&self, lock: &str) -> Vec<String> {
         let numbered = layout::marks(self.mode).into_iter().zip(self.first_number.unwrap_or_default()..);
         numbered.map(|(mark, number)| format!("{lock}/{}{mark}{number:010}", self.stem)).collect()
@@ -133,7 +136,7 @@ pub(super) fn in_order(mut entries: Vec<Entry>) -> Vec<Entry> {
     entries
 }
 
-/// The contenders for one lock among the children of its directory, in order.
+/// Returns the contenders for one lock among the children of its directory, in order.
 pub(super) fn queue_of<'a>(lock: &LockSpec, children: impl IntoIterator<Item = &'a String>) -> Vec<Entry<'a>> {
     let own_name = lock.layout.is_sibling().then(|| path::name(&lock.path).to_lowercase());
     let is_for_lock =

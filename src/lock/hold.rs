@@ -15,7 +15,7 @@ use crate::zk::{self, Client, Error, Node, Op, path};
 const WATCH_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Hold {
-    /// Higher for each later exclusive holder.
+    /// The fencing token, which is higher for each later exclusive holder.
     pub token: i64,
     locks: Vec<LockSpec>,
     pub nodes: Vec<String>,

@@ -25,7 +25,7 @@ impl Inside {
         Self { lock: LockSpec { mode: reservation.mode, ..asked.clone() }, reservation, ends: Moment::now() }
     }
 
-    /// The paths of our own nodes.
+    /// Returns the paths of our own nodes.
     pub(super) fn nodes(&self, zk: &Client) -> Vec<String> {
         let numbers = reservation::first_number(&self.reservation).unwrap_or_default()..;
         self.lock.nodes(zk.id()).into_iter().zip(numbers).map(|(node, number)| format!("{node}{number:010}")).collect()
@@ -68,7 +68,7 @@ pub(super) fn watch_all(zk: &mut Client, inside: &mut [Inside]) -> zk::Result<Op
     inside.iter_mut().find_map(|inside| inside.watch(zk).transpose()).transpose()
 }
 
-/// When the first of a run's reservations is due to end.
+/// Returns when the first of a run's reservations is due to end.
 pub(super) fn first_end(inside: &[Inside]) -> Moment {
     inside.iter().map(|inside| inside.ends).min().unwrap_or(Moment::NEVER)
 }

@@ -26,7 +26,7 @@ pub struct Contender {
     pub is_reservation: bool,
     pub expires_at: Option<Timestamp>,
     pub(super) node: String,
-    /// For a reservation, the session that made it.
+    /// The session that owns the node, or that made the reservation.
     pub(super) session: SessionId,
     /// Tells this node from a later one of the same name.
     pub(super) czxid: i64,
@@ -56,12 +56,12 @@ impl Contender {
         }
     }
 
-    /// The owner of the reservation that it is, or waits to make.
+    /// Returns the owner of the reservation that it is, or waits to make.
     pub fn reserved_for(&self) -> Option<&str> {
         self.owner.reservation.as_ref().map(|terms| terms.owner.as_str())
     }
 
-    /// Whether a node of its name is still this contender's, though it may have become a reservation since.
+    /// Tells whether a node of its name is still this contender's, though it may have become a reservation since.
     pub(super) fn is_at(&self, stat: &Stat) -> bool {
         stat.czxid == self.czxid || entry_of(self).is_some_and(|entry| entry.reserver.is_some())
     }
@@ -71,17 +71,17 @@ impl Contender {
         Ok(zk.wait(zk.watch(&self.node))?.is_some_and(|node| node.stat.mzxid == self.mzxid))
     }
 
-    /// An exclusive contender whose node has no number, as the holder of a `single` lock has.
+    /// Makes an exclusive contender whose node has no number, as the holder of a `single` lock has.
     pub(super) fn unnumbered(lock: &str, node: String, found: &Node) -> Self {
         Self::new(lock, node, found, Layout::Single, Mode::Exclusive)
     }
 
-    /// Whether both are the same node.
+    /// Tells whether both are the same node.
     pub fn is(&self, other: &Self) -> bool {
         (&self.node, self.czxid) == (&other.node, other.czxid)
     }
 
-    /// Who it is, as far as its node tells.
+    /// Says who it is, as far as its node tells.
     pub fn describe(&self) -> String {
         let client = self.library.map_or("another client".into(), |library| format!("a {library} client"));
         match &self.owner {
@@ -165,7 +165,7 @@ impl<'a> Queues<'a> {
         names.map(|name| path::join(self.dir, name)).collect()
     }
 
-    /// The contenders, and the nodes that only looked like one.
+    /// Returns the contenders, and the nodes that only looked like one.
     pub fn describe(&self, read: &HashMap<String, Node>) -> (Vec<Contender>, Vec<String>) {
         let (mut contenders, mut non_contenders) = (vec![], vec![]);
         for entries in self.by_lock.values() {

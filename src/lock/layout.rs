@@ -20,17 +20,18 @@ pub enum Layout {
 }
 
 impl Layout {
-    /// Whether contenders have numbered nodes. Without them there is no order, and no telling holders apart by name.
+    /// Tells whether contenders have numbered nodes. Without them there is no order, and no telling holders apart by
+    /// name.
     pub fn has_queue(self) -> bool {
         self != Self::Single
     }
 
-    /// Whether the nodes lie beside the path. Such a lock and one of another layout do not see each other.
+    /// Tells whether the nodes lie beside the path. Such a lock and one of another layout do not see each other.
     pub fn is_sibling(self) -> bool {
         self == Self::Sibling
     }
 
-    /// Whether the nodes' names and their directory are ours to choose, rather than other code's.
+    /// Tells whether the nodes' names and their directory are ours to choose, rather than other code's.
     pub fn is_own(self) -> bool {
         self == Self::Universal
     }
@@ -55,7 +56,7 @@ pub(super) const RESERVATION_PREFIX: &str = "feedfeedfeed0";
 /// Stands for a shared reservation, where 0 is an exclusive one and any other number a limit.
 pub(super) const SHARED_CODE: u32 = 0xfff;
 
-/// What comes before the sequence numbers of a `universal` contender's nodes, in their order: one for Curator's
+/// Returns what comes before the sequence numbers of a `universal` contender's nodes, in their order: one for Curator's
 /// mutex, one for its read-write lock, and one for kazoo.
 pub(super) fn marks(mode: Mode) -> [&'static str; 3] {
     if mode == Mode::Shared { ["-lock-", "__READ__", "__rlock__"] } else { ["-lock-", "__WRIT__", "__lock__"] }
@@ -73,12 +74,12 @@ impl LockSpec {
         Ok(Self { path: path.into(), layout, mode, reserves: false })
     }
 
-    /// The lock that stands in for this one among the runs inside a holder's job.
+    /// Returns the lock that stands in for this one among the runs inside a holder's job.
     pub(super) fn inside(&self, holder: SessionId, mode: Mode) -> Self {
         Self { path: format!("{}.nested-{holder}", self.key()), layout: Layout::Universal, mode, reserves: false }
     }
 
-    /// Text that is equal for two specs of one lock.
+    /// Returns text that is equal for two specs of one lock.
     pub fn key(&self) -> String {
         match self.layout {
             Layout::Sibling => path::join(self.dir(), &path::name(&self.path).to_lowercase()),
@@ -86,7 +87,7 @@ impl LockSpec {
         }
     }
 
-    /// Where the nodes go.
+    /// Returns the directory that the nodes go in.
     pub fn dir(&self) -> &str {
         match self.layout {
             Layout::Universal | Layout::Sequence => &self.path,
@@ -94,7 +95,7 @@ impl LockSpec {
         }
     }
 
-    /// The paths to create; ZooKeeper adds a sequence number to each, except in `single`.
+    /// Returns the paths to create; ZooKeeper adds a sequence number to each, except in `single`.
     pub(super) fn nodes(&self, session: SessionId) -> Vec<String> {
         let stem = match (self.reserves, self.mode) {
             (false, Mode::Exclusive) => format!("z{session}"),

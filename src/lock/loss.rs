@@ -6,9 +6,9 @@ use super::owner::Owner;
 use crate::zk::Error;
 
 pub enum Loss {
-    /// With who asked.
+    /// This process asked for the job to be stopped.
     Broken(Box<Owner>),
-    /// With the node.
+    /// Someone deleted this node of ours.
     Deleted(String),
     /// The reservation of this owner, which the run is inside, has ended.
     Unreserved(String),

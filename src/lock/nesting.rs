@@ -18,7 +18,7 @@ use crate::zk::{self, Client, Error};
 
 pub const HELD_VARIABLE: &str = "ZKLOCK_HELD";
 
-/// Keeps the variable, and so the nodes that repeat its paths, small.
+/// The most path bytes in the variable. This keeps it, and the nodes that repeat its paths, small.
 const MAX_HELD_BYTES: usize = 4096;
 
 /// A lock or a run record that an enclosing job has.
@@ -32,7 +32,7 @@ struct Held {
 pub struct Nesting {
     /// Their zklock processes.
     enclosing: Vec<String>,
-    /// Outermost first.
+    /// What the enclosing jobs hold, outermost first.
     held: Vec<Held>,
     /// The owner whose reservations the run goes inside.
     reserved_for: Option<String>,
@@ -123,12 +123,12 @@ impl Nesting {
 }
 
 impl LockRequest {
-    /// The locks in which the run has nodes.
+    /// Returns the locks in which the run has nodes.
     pub fn all_locks(&self) -> Vec<LockSpec> {
         self.locks.iter().chain(self.inside.iter().map(|inside| &inside.lock)).cloned().collect()
     }
 
-    /// Whether the run can close a cycle of waits. Only one inside a job or a reservation can.
+    /// Tells whether the run can close a cycle of waits. Only one inside a job or a reservation can.
     pub fn is_nested(&self) -> bool {
         !self.owner.within.is_empty()
     }
@@ -141,13 +141,14 @@ impl LockRequest {
         deadlock::find(zk, self.locks.iter().map(|lock| &lock.path).chain(&self.owner.related).cloned().collect())
     }
 
-    /// The job's token. One that only borrows goes on with its lender's, as a higher one would fence the lender out.
+    /// Returns the job's token. One that only borrows goes on with its lender's, as a higher one would fence the lender
+    /// out.
     pub fn token(&self, own: i64) -> i64 {
         let borrowed: Option<Vec<_>> = self.borrowed_tokens.iter().copied().collect();
         borrowed.and_then(|tokens| tokens.into_iter().max()).filter(|&token| token <= own).unwrap_or(own)
     }
 
-    /// The value of [`HELD_VARIABLE`] for our own job.
+    /// Returns the value of [`HELD_VARIABLE`] for our own job.
     pub fn held_variable(&self, token: i64) -> String {
         let own = self.record.clone().into_iter().chain(self.locks.iter().map(LockSpec::key));
         let held = self.held.iter().cloned().chain(own.map(|path| Held { path, token })).collect();
@@ -155,7 +156,7 @@ impl LockRequest {
     }
 }
 
-/// The lock's contender that is one of these processes, if there is one.
+/// Returns the lock's contender that is one of these processes, if there is one.
 fn holder_among(zk: &mut Client, lock: &LockSpec, processes: &[String]) -> zk::Result<Option<Contender>> {
     if processes.is_empty() {
         return Ok(None);
@@ -179,7 +180,7 @@ fn newest(mut held: Vec<Held>) -> Vec<Held> {
     held
 }
 
-/// The mode in which the runs inside a job share the job's hold on `path`.
+/// Returns the mode in which the runs inside a job share the job's hold on `path`.
 fn mode_inside(outer: Mode, inner: Mode, path: &str) -> zk::Result<Mode> {
     match (outer, inner) {
         // The job has one of the places, so its runs take turns in it.

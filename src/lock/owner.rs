@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::proc::Process;
 
-/// Well above anything that zklock writes.
+/// The most data that is read as an owner. zklock writes far less.
 pub(super) const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub struct Owner {
 pub struct Terms {
     version: u32,
     pub owner: String,
-    /// From the last write to the node; None for no end.
+    /// How long it lasts from the last write to the node; None for no end.
     ttl_ms: Option<u64>,
 }
 
@@ -55,7 +55,7 @@ impl Terms {
         Self { version: Self::VERSION, owner, ttl_ms: ttl.map(|ttl| ttl.as_millis() as u64) }
     }
 
-    /// When a reservation that was last written then expires. One of an unknown version never does.
+    /// Returns when a reservation that was last written then expires. One of an unknown version never does.
     pub(super) fn expires_at(&self, written_at: Timestamp) -> Option<Timestamp> {
         written_at.checked_add(Duration::from_millis(self.ttl_ms.filter(|_| self.version == Self::VERSION)?)).ok()
     }

@@ -26,7 +26,7 @@ impl Mode {
     }
 }
 
-/// The positions in `ahead` of which at least one must leave before `mine` holds. Empty if it holds.
+/// Returns the positions in `ahead` of which at least one must leave before `mine` holds. Empty if it holds.
 pub fn blockers(ahead: &[Mode], mine: Mode) -> Range<usize> {
     let last_unlike = ahead.iter().rposition(|&mode| mode != mine || mode == Mode::Exclusive);
     let alike = ahead.len() - last_unlike.map_or(0, |position| position + 1);
@@ -40,7 +40,7 @@ pub fn is_blocked(ahead: &[Mode], mine: Mode) -> bool {
     !blockers(ahead, mine).is_empty()
 }
 
-/// The positions to watch. Near the front of a semaphore that is all of them: a waiter there is woken
+/// Returns the positions to watch. Near the front of a semaphore that is all of them: a waiter there is woken
 /// by many releases, and can then count them without listing the queue each time.
 pub fn to_watch(ahead: &[Mode], mine: Mode) -> Range<usize> {
     match mine {
@@ -54,7 +54,7 @@ pub fn holders(queue: &[Mode]) -> usize {
     (0..queue.len()).take_while(|&position| !is_blocked(&queue[..position], queue[position])).count()
 }
 
-/// The position of the contender whose limit is in force, and that limit, if `mine` is another.
+/// Returns the position of the contender whose limit is in force, and that limit, if `mine` is another.
 pub fn disagreement(ahead: &[Mode], mine: Mode) -> Option<(usize, u32)> {
     let mine = mine.limit()?;
     let first = ahead.iter().enumerate().find_map(|(position, mode)| Some((position, mode.limit()?)));

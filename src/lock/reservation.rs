@@ -174,22 +174,22 @@ pub(super) fn read_or_clear(zk: &mut Client, lock: &str, entry: &Entry) -> zk::R
     }
 }
 
-/// Whether a node's name is that of a reservation, or of a run that waits to make one.
+/// Tells whether a node's name is that of a reservation, or of a run that waits to make one.
 pub fn is_name(name: &str) -> bool {
     Entry::parse(name).is_some_and(|entry| entry.reserver.is_some())
 }
 
-/// How long a reservation has left at a time of day; None if it has expired.
+/// Returns how long a reservation has left at a time of day; None if it has expired.
 pub fn time_left(expires_at: Timestamp, now: Timestamp) -> Option<Duration> {
     (now < expires_at).then(|| expires_at.duration_since(now).unsigned_abs())
 }
 
-/// The paths of a reservation's nodes.
+/// Returns the paths of a reservation's nodes.
 pub(super) fn nodes_of(holder: &Contender) -> Vec<String> {
     inspect::entry_of(holder).map(|entry| entry.reservation_nodes(&holder.path)).unwrap_or_default()
 }
 
-/// The sequence number of a reservation's first node, which the runs inside it share.
+/// Returns the sequence number of a reservation's first node, which the runs inside it share.
 pub(super) fn first_number(holder: &Contender) -> Option<i64> {
     inspect::entry_of(holder)?.first_number
 }

@@ -17,7 +17,7 @@ pub fn can_be_asked(holder: &Contender) -> bool {
     holder.library == Some(Library::Zklock)
 }
 
-/// How long the slowest of these may take to stop its job and release.
+/// Returns how long the slowest of these may take to stop its job and release.
 pub fn time_to_stop(holders: &[Contender]) -> Duration {
     let grace = holders.iter().map(|holder| holder.owner.kill_after_ms).max().unwrap_or_default();
     Duration::from_millis(grace.min(u32::MAX.into())) + ANSWER_TIME
@@ -57,7 +57,7 @@ impl KillWatch {
         Ok(watch)
     }
 
-    /// Whether a holder that has released said so. After a broken connection that is not known.
+    /// Tells whether a holder that has released said so. After a broken connection that is not known.
     pub fn was_killed(&self, zk: &mut Client, holder: &Contender) -> zk::Result<bool> {
         zk.idle(Moment::now())?;
         let is_intact = (zk.id(), zk.connection_epoch()) == (self.session, self.connection_epoch);

@@ -7,7 +7,7 @@ use super::layout::{Layout, LockSpec, Marker};
 use crate::clock::Moment;
 use crate::zk::{Op, SessionId};
 
-/// The operations that create the markers for those of the locks that are `single`.
+/// Returns the operations that create the markers for those of the locks that are `single`.
 pub fn create_markers(locks: &[LockSpec], session: SessionId) -> Vec<Op> {
     let mut dirs: Vec<_> = locks.iter().filter(|lock| lock.layout == Layout::Single).map(LockSpec::dir).collect();
     dirs.sort_unstable();
@@ -15,7 +15,7 @@ pub fn create_markers(locks: &[LockSpec], session: SessionId) -> Vec<Op> {
     dirs.into_iter().map(|dir| Op::ephemeral(Marker::Held.path(dir, session), vec![])).collect()
 }
 
-/// An operation that fails unless the lock's node is still that session's, if its name does not show that.
+/// Makes an operation that fails unless the lock's node is still that session's, if its name does not show that.
 pub fn check_holder(lock: &LockSpec, session: SessionId) -> Option<Op> {
     (lock.layout == Layout::Single).then(|| Op::Check { path: Marker::Held.path(lock.dir(), session), version: None })
 }

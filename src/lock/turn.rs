@@ -20,7 +20,7 @@ pub enum Turn {
 /// Our nodes in one session.
 pub struct Queued {
     locks: Vec<LockSpec>,
-    /// For each lock.
+    /// The paths of our nodes, lock by lock.
     pub(super) nodes: Vec<Vec<String>>,
     inside: Vec<Inside>,
     since: Moment,

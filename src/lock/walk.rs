@@ -13,7 +13,7 @@ const DIRS_PER_BATCH: usize = 1024;
 
 #[derive(Default)]
 pub struct Found {
-    /// By path; holders first, then waiters in order.
+    /// The contenders by path: holders first, then waiters in order.
     pub contenders: Vec<Contender>,
     pub record_dirs: Vec<String>,
     pub unreadable: BTreeSet<String>,

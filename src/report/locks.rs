@@ -13,7 +13,7 @@ fn state(contender: &Contender) -> &'static str {
     if contender.holds { "holding" } else { "waiting" }
 }
 
-/// A contender's note, after the time that it has left if it is a reservation.
+/// Returns a contender's note, after the time that it has left if it is a reservation.
 pub fn remark(contender: &Contender) -> Option<String> {
     let time =
         contender.is_reservation.then(|| match contender.expires_at.map(|end| time_left(end, Timestamp::now())) {

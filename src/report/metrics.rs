@@ -62,7 +62,7 @@ fn heading(name: &str, help: &str) -> String {
     format!("# HELP zklock_{name} {help}\n# TYPE zklock_{name} gauge\n")
 }
 
-/// A path cannot hold a line break, the format's only other special character.
+/// Makes the `path` label. A path cannot hold a line break, the format's only other special character.
 fn path_label(path: &str) -> String {
     format!("path=\"{}\"", path.replace('\\', r"\\").replace('"', "\\\""))
 }

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::text::{clip, printable};
 
 const GAP: usize = 2;
-/// Off a terminal, a longer cell shifts the rest of its own line, and does not pad every other.
+/// The widest column off a terminal. A longer cell shifts the rest of its own line, and does not pad every other.
 const MAX_ALIGNED_WIDTH: usize = 120;
 /// How much of the last column is worth showing.
 const MIN_NOTE_WIDTH: usize = 16;
@@ -21,7 +21,7 @@ pub fn render<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [
     Table::new(columns, rows).render()
 }
 
-/// Where the terminal is too narrow, each value of the first column gets a line to itself, whole.
+/// Renders a table. On a narrow terminal, each value of the first column gets a line to itself, whole.
 pub fn render_grouped<const N: usize>(columns: [Column; N], rows: impl Iterator<Item = [Option<String>; N]>) -> String {
     let mut table = Table::new(columns, rows);
     let least = table.width() - table.widths[N - 1].saturating_sub(MIN_NOTE_WIDTH);
@@ -106,7 +106,7 @@ impl<const N: usize> Table<N> {
     }
 }
 
-/// Whether the terminal takes no escape sequences.
+/// Tells whether the terminal takes no escape sequences.
 pub(super) fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }

@@ -78,7 +78,7 @@ impl WaitingLine {
         Self { since, due: Cell::new(if is_shown { since + TICK } else { Moment::NEVER }) }
     }
 
-    /// When the line should next be shown: never, where stderr is no terminal.
+    /// Returns when the line should next be shown: never, where stderr is no terminal.
     pub fn due(&self) -> Moment {
         self.due.get()
     }

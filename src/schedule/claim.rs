@@ -21,7 +21,7 @@ use crate::zk::{self, Access, Client, Error, Kind, Node, Op, ParentAcls, ignore_
 pub enum ClaimResult {
     Claimed,
     Skip(Skip),
-    /// Another run is under way, and is watched. To give up on it is this skip.
+    /// Another run is under way, and is watched. If we give up waiting for it, our run ends as this skip.
     StandBy {
         host: Option<String>,
         skip: Skip,
@@ -88,12 +88,12 @@ impl Claim {
         &self.run.id
     }
 
-    /// The slot's label; None for a key.
+    /// Returns the slot's label; None for a key.
     pub fn slot(&self) -> Option<&str> {
         self.once.firing().map(|_| path::name(&self.node))
     }
 
-    /// Whether there is a run of ours in the record.
+    /// Tells whether there is a run of ours in the record.
     pub fn is_owned(&self) -> bool {
         self.owned.is_some()
     }
@@ -270,7 +270,7 @@ impl Claim {
         prune::old_slots(zk, &self.node, self.run.outcome, names, server_time)
     }
 
-    /// Whether the record may say that the job runs. Only then has `give_back` anything to do.
+    /// Tells whether the record may say that the job runs. Only then has `give_back` anything to do.
     pub fn may_be_stored_as_running(&self) -> bool {
         self.may_be_stored_as_running
     }

@@ -16,7 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::slot::Slot;
 
-/// Timers fire a little early at times.
+/// How early a start may be and still count for the coming firing. Timers fire a little early at times.
 pub const EARLY_START: SignedDuration = SignedDuration::from_secs(1);
 
 /// A cron expression that fires at some time. It prints and compares by its canonical text.

@@ -3,7 +3,7 @@
 use super::{latest, record};
 use crate::zk::{self, Client, Error, Op, path};
 
-/// With the longest paths and keys, a transaction of this many deletions stays under ZooKeeper's 1 MiB.
+/// The most deletions in one transaction. With the longest paths and keys, it stays under ZooKeeper's 1 MiB.
 const BATCH_SIZE: usize = 400;
 
 /// Finds a key's record, and returns its path and `czxid`.

@@ -21,14 +21,14 @@ pub struct Stored {
     /// When ZooKeeper last stored it, by ZooKeeper's clock.
     pub written_at: Timestamp,
     pub(super) is_slot: bool,
-    /// None if it is damaged or from a newer version.
+    /// Its contents; None if they are damaged or from a newer version.
     pub(super) record: Option<Record>,
     pub(super) czxid: i64,
     pub(super) mzxid: i64,
 }
 
 impl Stored {
-    /// Returns None for a node that is no record.
+    /// Reads a node as a record, or returns None if its name is no slot or key.
     pub(super) fn new(path: &str, node: &Node) -> Option<Self> {
         let (name, stat) = (path::name(path), node.stat);
         let (label, is_slot, written_at) = (record::label_of(name)?, record::is_slot(name), time_of(stat.mtime));
@@ -71,8 +71,8 @@ impl History {
         self.0.is_empty()
     }
 
-    /// All runs with their slot or key, newest first. A record's runs keep their order, whatever their hosts' clocks
-    /// said. A missed slot stands among them as a run that nobody made.
+    /// Lists all runs with their slot or key, newest first. A record's runs keep their order, whatever their hosts'
+    /// clocks said. A missed slot stands among them as a run that nobody made.
     pub fn runs(&self, now: Timestamp) -> impl IntoIterator<Item = (String, Run)> {
         let mut runs = vec![];
         for entry in self.0.iter().rev() {

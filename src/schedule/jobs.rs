@@ -17,7 +17,7 @@ use crate::lock::reservation;
 use crate::zk::{self, Client, path};
 
 pub struct Survey {
-    /// By path.
+    /// The jobs, sorted by path.
     pub jobs: Vec<Job>,
     /// The nodes that an ACL hides. Jobs may lie below them.
     pub hidden: Vec<String>,
@@ -40,7 +40,7 @@ impl Survey {
     }
 }
 
-/// Keys have no order, so a job's last run and last success are known only once all its keys are read.
+/// Whether to read a job's keys. They have no order, so its last run is known only once all of them are read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keys {
     Read,

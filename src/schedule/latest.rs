@@ -21,7 +21,7 @@ pub struct Latest {
     pub slot: String,
     #[serde(flatten)]
     schedule: Schedule,
-    /// None for a rerun, which is no firing.
+    /// When the claimant was started; None for a rerun, which is no firing.
     fired_at: Option<Timestamp>,
     /// The zone's offset at that time. None if the slots are the same in every zone.
     utc_offset_seconds: Option<i32>,

@@ -13,7 +13,7 @@ use crate::exit::Status;
 use crate::zk::{self, Error, time_of};
 
 const MAX_SKEW: SignedDuration = SignedDuration::from_mins(10);
-/// Leaves time for a claim to arrive, and for a new leader's clock to differ.
+/// How long before pruning a slot is refused. A claim takes time to arrive, and a new leader's clock may differ.
 const PRUNING_MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone)]
@@ -33,12 +33,12 @@ pub(super) enum Target {
 #[derive(Clone)]
 pub(super) struct Firing {
     pub schedule: Schedule,
-    /// None if the slots are the same in every zone.
+    /// The zone that slots are counted in; None if they are the same in every zone.
     pub zone: Option<TimeZone>,
     pub slot: Slot,
     /// When zklock was started, by this host's clock.
     pub fired_at: Timestamp,
-    /// None for a period.
+    /// When the cron expression was due; None for a period.
     pub due_at: Option<Timestamp>,
     pub next_missed_at: Timestamp,
     pub attempts: usize,

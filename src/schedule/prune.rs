@@ -9,7 +9,7 @@ use super::run::Outcome;
 use crate::zk::{self, Client, Op, path};
 
 pub const KEPT_SLOTS: usize = 100;
-/// Longer than clocks may disagree, so that no host finds a slot free that has already run.
+/// The least time that an ended slot is kept. Clocks may disagree by less, so no host finds a spent slot free.
 pub const KEPT_FOR: SignedDuration = SignedDuration::from_mins(30);
 /// A host in a zone far to the west comes to a wall clock time over a day after one far to the east.
 const WALL_TIME_KEPT_FOR: SignedDuration = SignedDuration::from_hours(48);

@@ -22,14 +22,14 @@ pub struct Record {
     version: u32,
     #[serde(flatten)]
     pub schedule: Schedule,
-    /// None for a key.
+    /// When the slot ends; None for a key.
     pub slot_ends_at: Option<Timestamp>,
     /// From when the next slot counts as missed, so that a reader needs no zone to tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_missed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier: Option<Earlier>,
-    /// Oldest first. It is empty if every claim was given back.
+    /// The runs, oldest first. There are none if every claim was given back.
     pub runs: Vec<Run>,
 }
 
@@ -121,7 +121,7 @@ pub fn name_of_key(key: &str) -> String {
     format!("{KEY_PREFIX}{}", utf8_percent_encode(key, ESCAPED))
 }
 
-/// The slot or key that a child of the records' directory stands for; None if it is no record.
+/// Returns the slot or key that a child of the records' directory stands for; None if it is no record.
 pub fn label_of(name: &str) -> Option<String> {
     match name.strip_prefix(KEY_PREFIX) {
         Some(key) => Some(percent_decode_str(key).decode_utf8_lossy().into_owned()),

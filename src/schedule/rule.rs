@@ -81,7 +81,7 @@ impl Schedule {
         }
     }
 
-    /// The cron expression, or else the period.
+    /// Returns the cron expression, or else the period.
     pub fn text(&self) -> Option<&str> {
         self.cron.as_deref().or(self.period.as_deref())
     }

@@ -7,7 +7,7 @@ use crate::job::names_a_job;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
-    /// Lets a claimant know its own run after a lost reply.
+    /// The id by which a claimant knows its own run after a lost reply.
     pub id: String,
     pub host: Option<String>,
     pub user: Option<String>,
@@ -21,7 +21,7 @@ pub struct Run {
     /// The job's name, which looks past `cd`, `nice` and interpreters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) job: Option<String>,
-    /// Only in the stored form: the outcome, where `outcome` holds the nearest one that version 1 began with.
+    /// The exact outcome, where the stored `outcome` is only the nearest one that version 1 began with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) detail: Option<String>,
     /// Who broke or paused the run.
@@ -70,7 +70,7 @@ const DETAILS: [(Outcome, Outcome); 3] =
     [(Outcome::Waiting, Outcome::Running), (Outcome::Broken, Outcome::Lost), (Outcome::Paused, Outcome::Overrun)];
 
 impl Outcome {
-    /// Whether the run ended without starting its job.
+    /// Tells whether the run ended without starting its job.
     pub fn ended_unstarted(self) -> bool {
         matches!(self, Self::Overrun | Self::Paused)
     }
@@ -96,7 +96,7 @@ impl Run {
         }
     }
 
-    /// When zklock was started, as nearly as that is known.
+    /// Returns when zklock was started, as nearly as that is known.
     pub(super) fn start(&self) -> Timestamp {
         self.fired_at.unwrap_or(self.started_at)
     }

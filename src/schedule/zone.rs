@@ -30,7 +30,7 @@ pub fn named(name: &str) -> Option<TimeZone> {
     if is_utc(name) { Some(TimeZone::UTC) } else { TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok() }
 }
 
-/// A container often has no zone files, and these names need none.
+/// Tells whether a name is UTC's. Such a name needs no zone files, which a container often lacks.
 fn is_utc(name: &str) -> bool {
     name == "UTC" || name == "Etc/UTC"
 }

@@ -7,7 +7,7 @@ use libgssapi::error::{Error, MajorFlags};
 use libgssapi_sys as gss;
 
 unsafe extern "C" {
-    /// See <gssapi/gssapi_krb5.h>.
+    /// Sets the calling thread's ticket cache. See <gssapi/gssapi_krb5.h>.
     fn gss_krb5_ccache_name(minor: *mut u32, name: *const c_char, old_name: *mut *const c_char) -> u32;
 }
 

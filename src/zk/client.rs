@@ -41,12 +41,12 @@ impl Client<'_> {
         self.session.pace = Some(pace);
     }
 
-    /// How many connections have ended, each with its watches.
+    /// Returns how many connections have ended, each with its watches.
     pub fn connection_epoch(&self) -> u64 {
         self.session.link.connection_epoch
     }
 
-    /// Whether requests can be made. After a break that takes a heartbeat too: requests are numbered
+    /// Tells whether requests can be made. After a break that takes a heartbeat too: requests are numbered
     /// from 1 again, and a server can mistake one for a stalled one of before.
     pub fn is_connected(&self) -> bool {
         self.session.link.outage_since.is_none()

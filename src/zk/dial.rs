@@ -52,13 +52,13 @@ impl std::fmt::Display for Target {
 pub struct Dial {
     ensemble: Rc<Ensemble>,
     resume: Option<SessionToken>,
-    /// In the order of their first attempts.
+    /// The addresses and names to try, in the order of their first attempts.
     candidates: Vec<Candidate>,
     /// When the next candidate gets its first attempt.
     next_start: Moment,
     /// Until when a run that holds no lock makes no attempt.
     holders_first_until: Moment,
-    /// Holders get one head start for each outage, however many servers come back.
+    /// Whether holders have had their head start. They get one for each outage, however many servers come back.
     has_yielded: bool,
 }
 
@@ -67,7 +67,7 @@ struct Candidate {
     /// When to try again; None before the first attempt.
     due: Option<Moment>,
     attempt: Option<LocalBoxFuture<'static, Outcome>>,
-    /// This runs beside further attempts, so that it delays none.
+    /// The search for the last failure's cause. It runs beside further attempts, so that it delays none.
     probe: Option<LocalBoxFuture<'static, Cause>>,
     cause: Option<Cause>,
     /// How long the next attempt may take, if the last has failed.
@@ -154,7 +154,7 @@ impl Dial {
         self.candidates.splice(index + 1..index + 1, found.into_iter().map(Candidate::new));
     }
 
-    /// The candidates that stand for a server each: all addresses, and the names that have none.
+    /// Returns the candidates that stand for a server each: all addresses, and the names that have none.
     fn servers(&self) -> Vec<&Candidate> {
         let counts = |target: &Target| target.address.is_some() || self.ensemble.targets(&target.server).is_empty();
         self.candidates.iter().filter(|candidate| counts(&candidate.target)).collect()
@@ -171,7 +171,7 @@ impl Dial {
         Err(Error::Fatal(status, format!("cannot connect to ZooKeeper at {servers}: {}", self.causes())))
     }
 
-    /// What each server last did, said once if all did the same.
+    /// Says what each server last did, and says it once if all did the same.
     pub fn causes(&self) -> String {
         let servers = self.servers();
         let words = |server: &Candidate| server.cause.clone().unwrap_or_else(Cause::no_answer).words;
@@ -183,7 +183,7 @@ impl Dial {
 }
 
 impl Ensemble {
-    /// The error for a wait that is given up, after an outage that began `since`.
+    /// Returns the error for a wait that is given up, after an outage that began `since`.
     pub fn unreachable(&self, since: Option<Moment>, dial: Option<&Dial>) -> Error {
         let within = since.map(|since| format!(" within {}", in_words(Moment::now() - since))).unwrap_or_default();
         let cause = dial.map_or(Cause::no_answer().words, Dial::causes);

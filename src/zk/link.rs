@@ -77,7 +77,7 @@ impl Link {
         self.outage_since.get_or_insert(Moment::now());
     }
 
-    /// The error for a wait that is given up.
+    /// Returns the error for a wait that is given up.
     pub fn unreachable(&self) -> Error {
         self.ensemble
             .unreachable(self.outage_since, if let State::Dialling(dial) = &self.state { Some(dial) } else { None })

@@ -20,7 +20,8 @@ impl ParentAcls {
         Self(asked)
     }
 
-    /// The operations that create the missing directories, as containers with their nearest existing ancestor's ACL.
+    /// Returns the operations that create the missing directories, as containers with their nearest existing ancestor's
+    /// ACL.
     pub fn create_missing(self, zk: &mut Client) -> Result<Vec<Op>> {
         let mut acls: BTreeMap<String, Result<Acl>> = BTreeMap::new();
         let mut ops = vec![];

@@ -2,7 +2,7 @@
 
 pub const MAX_BYTES: usize = 1024;
 
-/// The clean form of a path, or why ZooKeeper would refuse it (see its `PathUtils.validatePath`).
+/// Returns the clean form of a path, or why ZooKeeper would refuse it (see its `PathUtils.validatePath`).
 pub fn clean(text: &str) -> Result<String, String> {
     // The server sees UTF-16 and refuses surrogates, so everything past U+FFEF is out.
     let is_forbidden = |c: &char| c.is_control() || matches!(c, '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);
@@ -33,7 +33,7 @@ pub fn name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// The path, its parent, and so on up to `/`.
+/// Returns the path, its parent, and so on up to `/`.
 pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |&path| (path != "/").then(|| parent(path)))
 }

@@ -28,8 +28,8 @@ pub struct Policy<'a> {
     pub max_outage: Option<Duration>,
     /// Whether to let lock holders connect first after an outage, as a server takes only so many from one host.
     pub yields_to_holders: bool,
-    /// `on_event` is called when one of these is readable. Its error ends the call, and the time that it
-    /// returns brings the deadline forward.
+    /// The caller's descriptors. `on_event` is called when one is readable. Its error ends the call, and the time that
+    /// it returns brings the deadline forward.
     pub events: &'a [Descriptor],
     pub on_event: &'a dyn Fn() -> Result<Moment>,
     /// This is called while there is no connection, and returns when to call it again.
@@ -58,7 +58,7 @@ pub(super) enum Progress<T> {
 }
 
 impl Policy<'_> {
-    /// A policy that tries for this long in all, and attends to nothing else.
+    /// Makes a policy that tries for this long in all, and attends to nothing else.
     pub fn within(span: Duration) -> Self {
         Self { deadline: (Moment::now() + span).into(), max_outage: Some(span), ..Self::default() }
     }

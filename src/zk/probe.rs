@@ -46,7 +46,7 @@ impl Cause {
         Self::passing("no answer")
     }
 
-    /// Returns None for a failure that takes `explain`.
+    /// Puts a failure into words, or returns None if only `explain` can find its cause.
     pub fn of_failure(failure: Failure) -> Option<Self> {
         Some(match failure {
             Failure::NoAnswer => Self::no_answer(),
@@ -126,7 +126,7 @@ pub async fn within<T>(span: Duration, work: impl Future<Output = T>) -> Option<
     if let Either::Left((value, _)) = select(pin!(work), Timer::after(span)).await { Some(value) } else { None }
 }
 
-/// The same configuration as the client crate builds for itself.
+/// Returns the same configuration as the client crate builds for itself.
 fn tls_config(tls: &Tls) -> Option<ClientConfig> {
     let certificates = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect::<Vec<_>>();
     let mut roots = RootCertStore::empty();

@@ -15,7 +15,7 @@ use crate::exit::Status;
 pub struct Resolver(RefCell<BTreeMap<Server, Vec<SocketAddr>>>);
 
 impl Resolver {
-    /// The server's addresses as far as they are known, in the order in which to try them.
+    /// Returns the server's addresses as far as they are known, in the order in which to try them.
     pub fn known(&self, server: &Server) -> Vec<SocketAddr> {
         server.address().map_or_else(|| self.0.borrow().get(server).cloned().unwrap_or_default(), |only| vec![only])
     }

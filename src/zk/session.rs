@@ -9,12 +9,12 @@ use super::policy::Progress;
 use crate::clock::Moment;
 use crate::lease::{Beat, Lease, Pace};
 
-/// Dropping a session leaves its nodes until it expires: only closing it releases anything.
+/// A session and its lease. Dropping it leaves its nodes until it expires: only closing it releases anything.
 pub struct Session {
     pub id: SessionId,
     pub lease: Lease,
     pub link: Link,
-    /// None for no heartbeats but one after each broken connection.
+    /// How often to send a heartbeat. With None, there is only one after each broken connection.
     pub pace: Option<Pace>,
     pub is_closing: bool,
     heartbeat: Option<Heartbeat>,
@@ -34,7 +34,7 @@ impl Session {
         Self { id, lease, link, pace: None, is_closing: false, heartbeat: None, watches_epoch: 0 }
     }
 
-    /// Whether watched nodes may have changed since the last call. Watches do not outlive their connection,
+    /// Tells whether watched nodes may have changed since the last call. Watches do not outlive their connection,
     /// so that is also so once a broken one has been replaced.
     pub fn take_changes(&mut self) -> bool {
         let epoch = self.link.connection_epoch;

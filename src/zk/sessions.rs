@@ -22,7 +22,7 @@ const MAX_SHORT_SESSIONS: u32 = 20;
 /// How long to try to close a session where little depends on that.
 const BRIEF_CLOSE_TIME: Duration = Duration::from_millis(400);
 
-/// Closing a session releases its locks, so that takes a `Proof` that it is safe.
+/// The current session, if any. Closing it releases its locks, so that takes a `Proof` that it is safe.
 pub struct Sessions<Proof = ()> {
     ensemble: Rc<Ensemble>,
     current: Option<Session>,
@@ -68,7 +68,7 @@ impl<Proof> Sessions<Proof> {
         self.attempt(policy, |zk| zk.retry(|zk| step(zk)))
     }
 
-    /// The session in which `attempt` has just succeeded.
+    /// Returns the session in which `attempt` has just succeeded.
     pub fn current<'a>(&'a mut self, policy: &'a Policy) -> Client<'a> {
         Client { session: self.current.as_mut().expect("an attempt has succeeded"), policy }
     }

@@ -20,7 +20,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Whether a server has granted less than was asked for. The protocol counts whole milliseconds.
+    /// Tells whether a server has granted less than was asked for. The protocol counts whole milliseconds.
     pub fn is_cut_short(&self, granted: Duration) -> bool {
         granted.as_millis() < self.session_timeout.as_millis()
     }
@@ -35,20 +35,20 @@ impl Settings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Servers {
     pub(super) list: Vec<Server>,
-    /// Empty for none.
+    /// The node that all paths start from; empty for none.
     pub(super) chroot: String,
 }
 
 /// One entry of the list: a name or an address, and a port.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Server {
-    /// Without the brackets of an IPv6 address.
+    /// The name or address, without the brackets of an IPv6 address.
     pub host: String,
     pub port: u16,
 }
 
 impl Server {
-    /// Its address, if it is given as one.
+    /// Returns its address, if it is given as one.
     pub fn address(&self) -> Option<SocketAddr> {
         Some(SocketAddr::new(self.host.parse().ok()?, self.port))
     }

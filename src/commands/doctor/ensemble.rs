@@ -9,7 +9,7 @@ use crate::text::in_words;
 use crate::zk::survey::{self, Visit};
 use crate::zk::{self, Client, Error, Op, Policy, Sessions, Settings, Target, path};
 
-/// Clocks that are kept in time differ by far less than this.
+/// The largest difference that is no problem. Clocks that are kept in time differ by far less.
 const MAX_CLOCK_ERROR: Duration = Duration::from_secs(10);
 
 /// Makes an ephemeral node in `dir`, and asks each server for it. It lasts until the session is closed.

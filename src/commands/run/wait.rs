@@ -53,7 +53,7 @@ impl<'a> Wait<'a> {
         }
     }
 
-    /// When to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
+    /// Returns when to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
     pub fn deadline(&self) -> Moment {
         self.plan
             .queueing
@@ -62,7 +62,7 @@ impl<'a> Wait<'a> {
             .map_or(Moment::NEVER, |wait| self.since + wait + QUICK_CLEANUP)
     }
 
-    /// How long the user's name may take to look up, so that ZooKeeper still has half the time.
+    /// Returns how long the user's name may take to look up, so that ZooKeeper still has half the time.
     pub fn time_for_lookup(&self) -> Duration {
         user::LOOKUP_TIME.min((self.deadline() - self.since) / 2)
     }
@@ -118,7 +118,7 @@ impl<'a> Wait<'a> {
         Ok(self.next_cycle_check.get())
     }
 
-    /// Whether the user is about to be told who is ahead.
+    /// Tells whether the user is about to be told who is ahead.
     pub fn is_report_due(&self) -> bool {
         self.line.due().min(self.gives_up).has_passed()
     }
@@ -198,7 +198,7 @@ impl<'a> Wait<'a> {
 }
 
 impl Obstacle {
-    /// Text that changes when another holder is in the way.
+    /// Returns text that changes when another holder is in the way.
     fn identity(&self) -> Option<String> {
         Some(match self {
             Self::Lock(blocked) => blocked.first_node.clone(),

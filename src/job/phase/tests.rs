@@ -21,7 +21,7 @@ fn events() -> impl Strategy<Value = Event> {
     ]
 }
 
-/// A job's life under any `--leftovers`, with an event every second.
+/// Generates a job's life under any `--leftovers`, with an event every second.
 fn lives() -> impl Strategy<Value = (Leftovers, Vec<Step>)> {
     let policies = select(vec![Leftovers::Wait, Leftovers::WaitAll, Leftovers::Kill, Leftovers::Detach]);
     (policies, prop::collection::vec(events(), 1..12)).prop_map(|(leftovers, events)| {

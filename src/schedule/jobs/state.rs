@@ -51,7 +51,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// Returns None if no record was found.
+    /// Judges a job by what was read of it, or returns None if no record was found.
     pub(super) fn new(path: &str, reading: &Reading, now: Timestamp) -> Option<Self> {
         let mut job = Self {
             path: path.into(),

@@ -35,7 +35,7 @@ fn days_of(year: i16) -> impl Iterator<Item = Date> {
     date(year, 1, 1).series(1.day()).take_while(move |day| day.year() == year)
 }
 
-/// A zone, and an instant within hours of its next change of offset or of a month's end.
+/// Generates a zone, and an instant within hours of its next change of offset or of a month's end.
 fn awkward_instants() -> impl Strategy<Value = (&'static str, Timestamp)> {
     (select(&ZONES[..]), 2020..2040_i16, 1..=12_i8, any::<bool>(), -3 * HOUR_MS..3 * HOUR_MS).prop_map(
         |(rule, year, month, at_change, ms)| {

@@ -22,7 +22,7 @@ use crate::exit::Status;
 use crate::sys::sockets;
 use crate::zk::error::{Error, Result};
 
-/// Far more than any listing of a sound ensemble: 100,000 waiters take 11 MB.
+/// The largest reply that is read. A listing of 100,000 waiters takes 11 MB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const REPLY_TOO_LARGE: &str = "sent a reply of over 64 MiB, which is more than zklock reads";
 /// The pauses before each new try of a login whose answer came out of order. Without a pause, the server's threads
@@ -50,7 +50,7 @@ impl SessionToken {
 }
 
 pub struct Connection {
-    /// No later than the connect request was sent.
+    /// When connecting began, which is no later than the connect request was sent.
     pub dialled: Moment,
     pub token: SessionToken,
     /// The session timeout that this server granted.

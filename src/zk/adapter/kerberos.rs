@@ -34,14 +34,14 @@ pub struct Kerberos {
     service: String,
     /// Their second part, if that is not each server's name.
     instance: Option<String>,
-    /// None for the user's own ticket cache.
+    /// The keytab to log in with; None to use the user's own ticket cache.
     keytab: Option<CString>,
     /// The cache in memory that was last filled from the keytab.
     cache: Arc<Mutex<Option<CString>>>,
 }
 
 impl Kerberos {
-    /// `service` is `NAME` or `NAME/INSTANCE`.
+    /// Sets up logins to servers whose `service` is `NAME` or `NAME/INSTANCE`.
     pub fn new(service: &str, keytab: Option<&Path>) -> Self {
         let (service, instance) =
             service.split_once('/').map_or((service, None), |(name, host)| (name, Some(host.into())));

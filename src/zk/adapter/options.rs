@@ -8,7 +8,7 @@ use zookeeper_client::{Client, Connector, SaslOptions, TlsOptions};
 /// All that a connection needs to know, but for its server.
 #[derive(Clone, Default)]
 pub struct Transport {
-    /// Empty for none.
+    /// The node that all paths start from; empty for none.
     pub chroot: String,
     pub session_timeout: Duration,
     pub credentials: Option<Credentials>,
@@ -16,7 +16,7 @@ pub struct Transport {
 }
 
 impl Transport {
-    /// How long a server may be silent before the crate drops its connection.
+    /// Returns how long a server may be silent before the crate drops its connection.
     pub(super) fn silence_limit(&self) -> Duration {
         (self.session_timeout / 5).max(Duration::from_secs(8)).min(self.session_timeout * 2 / 5)
     }

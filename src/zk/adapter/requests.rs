@@ -17,7 +17,7 @@ use crate::exit::Status;
 use crate::zk::error::{Error, Result};
 use crate::zk::path;
 
-/// By path, each ready when its node has changed.
+/// The watches by path. Each is ready when its node has changed.
 type Watches = Rc<RefCell<HashMap<String, LocalBoxFuture<'static, ()>>>>;
 
 /// The answer to a request, once it has come. Dropping it does not take the request back.
@@ -33,7 +33,7 @@ impl<T> Reply<T> {
 #[derive(Default)]
 pub struct Requests {
     client: Option<Client>,
-    /// Oldest first, as the server answers them. Each fails if its answer ends the connection.
+    /// The requests under way, oldest first, as the server answers them. Each fails if its answer ends the connection.
     unanswered: RefCell<VecDeque<LocalBoxFuture<'static, Result<()>>>>,
     watches: Watches,
     pub last_answer: Option<Moment>,
@@ -77,7 +77,7 @@ impl Requests {
         })
     }
 
-    /// Whether a watch on the node is set and has not fired.
+    /// Tells whether a watch on the node is set and has not fired.
     pub fn is_watching(&self, path: &str) -> bool {
         self.watches.borrow().contains_key(path)
     }

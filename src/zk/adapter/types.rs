@@ -6,7 +6,7 @@ pub use zookeeper_client::Stat;
 /// A node's children, and its own stat.
 pub type Listing = (Vec<String>, Stat);
 
-/// The names in a listing. A missing directory has none.
+/// Returns the names in a listing. A missing directory has none.
 pub fn names(listing: Option<Listing>) -> Vec<String> {
     listing.map(|(names, _)| names).unwrap_or_default()
 }
@@ -26,12 +26,12 @@ pub fn time_of(milliseconds: i64) -> jiff::Timestamp {
 pub struct Acl(pub(super) Vec<zookeeper_client::Acl>);
 
 impl Acl {
-    /// Whether the server has masked a digest, as it does for an identity without the admin right.
+    /// Tells whether the server has masked a digest, as it does for an identity without the admin right.
     pub fn is_masked(&self) -> bool {
         self.0.iter().any(|entry| entry.scheme() == "digest" && entry.id().ends_with(":x"))
     }
 
-    /// Whether a client without credentials may create or delete the node's children, or give itself that right.
+    /// Tells whether a client without credentials may create or delete the node's children, or give itself that right.
     pub fn lets_anyone_change_children(&self) -> bool {
         let rights = [Permission::CREATE, Permission::DELETE, Permission::ADMIN];
         self.0
@@ -45,7 +45,7 @@ pub enum Access {
     /// The parent's ACL then decides who may create and delete the node, and nobody can change it.
     ReadOnly,
     Inherited(Acl),
-    /// Only for a node that is deleted in the transaction that creates it.
+    /// Anyone may change the node. This is only for one that is deleted in the transaction that creates it.
     Open,
 }
 
@@ -86,7 +86,7 @@ impl Op {
 pub struct Written {
     /// The paths made, in order.
     pub created: Vec<String>,
-    /// Of the last node set.
+    /// The stat of the last node whose data was set.
     pub stat: Option<Stat>,
 }
 

@@ -25,18 +25,18 @@ impl CpuLimit {
         limit
     }
 
-    /// A shell command that moves its shell, and so all that it starts, into the cgroup.
+    /// Returns a shell command that moves its shell, and so all that it starts, into the cgroup.
     pub fn enter(&self) -> String {
         format!("echo $$ >{}/cgroup.procs", self.dir.display())
     }
 
-    /// How many times the kernel has made the cgroup's processes wait for the next period.
+    /// Returns how many times the kernel has made the cgroup's processes wait for the next period.
     pub fn times_throttled(&self) -> u64 {
         let counters = fs::read_to_string(self.dir.join("cpu.stat")).unwrap();
         counters.lines().find_map(|line| line.strip_prefix("nr_throttled ")).unwrap().parse().unwrap()
     }
 
-    /// The processes in the cgroup.
+    /// Returns the processes in the cgroup.
     pub fn processes(&self) -> Vec<u32> {
         let pids = fs::read_to_string(self.dir.join("cgroup.procs")).unwrap();
         pids.lines().map(|pid| pid.parse().unwrap()).collect()

@@ -33,7 +33,7 @@ pub use stopwatch::Stopwatch;
 /// How long anything may take before a test calls it stuck. It is generous, for busy machines.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Less than a default session of 40 s lasts after its last heartbeat.
+/// A time in which a default session of 40 s cannot have expired after its last heartbeat.
 const BEFORE_EXPIRY: Duration = Duration::from_secs(25);
 
 /// Waits for a condition, and fails the test with `what` if it never comes.
