@@ -8,9 +8,8 @@ use super::values::parse_note;
 use crate::clock::parse_duration;
 use crate::lock::{Layout, Mode};
 
-/// How to stand in a lock's queue.
+// A doc comment here would replace the summary of each command that has these options.
 #[derive(Args, Clone)]
-#[command(about = None, long_about = None)]
 pub(crate) struct Queueing {
     /// Do not wait
     #[arg(short, long, aliases = ["nb", "nonblocking"])]
@@ -19,14 +18,8 @@ pub(crate) struct Queueing {
     #[arg(short, long, alias = "timeout", value_name = "DUR", value_parser = parse_duration, allow_negative_numbers = true)]
     pub wait: Option<Duration>,
     /// The status when the lock is busy
-    #[arg(
-        short = 'E',
-        long,
-        value_name = "N",
-        default_value_t = 1,
-        hide_short_help = true,
-        allow_negative_numbers = true
-    )]
+    #[arg(short = 'E', long, value_name = "N", default_value_t = 1)]
+    #[arg(hide_short_help = true, allow_negative_numbers = true)]
     pub conflict_exit_code: u8,
     /// Hold the lock alone; this is the default
     #[arg(short = 'x', short_alias = 'e', long, group = "mode", hide_short_help = true)]

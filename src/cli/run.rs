@@ -58,12 +58,7 @@ pub(crate) struct Run {
     #[arg(value_parser = value_parser!(u32).range(1..=Once::MAX_ATTEMPTS as i64), allow_negative_numbers = true)]
     pub attempts: Option<u32>,
     /// The command and its arguments, passed on unchanged
-    #[arg(
-        value_name = "COMMAND",
-        trailing_var_arg = true,
-        required_unless_present = "command",
-        hide_short_help = true
-    )]
-    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    #[arg(value_name = "COMMAND", trailing_var_arg = true, required_unless_present = "command")]
+    #[arg(hide_short_help = true, value_hint = ValueHint::CommandWithArguments)]
     pub words: Vec<OsString>,
 }

@@ -212,7 +212,14 @@ impl Job {
         let lease_kill_at = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
         loop {
             self.update_unrelated();
-            let mut children = proc::children(Pid::this());
+            let Ok(mut children) = proc::own_children() else {
+                // The job may live on unseen, for as long as the kernel knows of any child.
+                if matches!(reap(None), Reaped::NoChildren) {
+                    return;
+                }
+                std::thread::sleep(tree::pause_after(Moment::now() - now));
+                continue;
+            };
             children.retain(|&child| !self.unrelated.as_ref().is_some_and(|unrelated| unrelated.contains(child)));
             if children.is_empty() {
                 return;

@@ -26,7 +26,7 @@ impl UnrelatedProcesses {
 
     /// Reaps those that have ended, and notes the new ones.
     pub fn update(&mut self, guard: Option<Pid>) {
-        let mut children = proc::children(Pid::this());
+        let Ok(mut children) = proc::own_children() else { return };
         // While the guard lives, the job's orphans go to it, so all our other children are unrelated.
         let is_guarded = guard.and_then(Process::read).is_some_and(|guard| !guard.is_exiting);
         children.retain(|&child| if is_guarded { Some(child) != guard } else { self.contains(child) });

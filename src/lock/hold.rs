@@ -29,22 +29,14 @@ pub struct Hold {
 
 impl Hold {
     pub(super) fn new(
-        locks: &[LockSpec],
+        locks: Vec<LockSpec>,
         nodes: Vec<String>,
         inside: Vec<Inside>,
         token: i64,
-        waited: Duration,
+        queued: Moment,
     ) -> Self {
-        let earliest_watch = Moment::now() + WATCH_DELAY;
-        Self {
-            token,
-            locks: locks.into(),
-            nodes,
-            inside,
-            earliest_watch,
-            watch_at: earliest_watch,
-            needs_marker: waited.as_secs() > 0,
-        }
+        let (watch_at, needs_marker) = (Moment::now() + WATCH_DELAY, (Moment::now() - queued).as_secs() > 0);
+        Self { token, locks, nodes, inside, earliest_watch: watch_at, watch_at, needs_marker }
     }
 
     /// Keeps the session going and watches for a loss. It returns when the lease is extended, and when interrupted.

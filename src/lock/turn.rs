@@ -74,8 +74,13 @@ impl Queued {
                     let token = listings.iter().map(|(_, stat)| stat.pzxid).max().unwrap_or_default();
                     let mut nodes = self.nodes.concat();
                     nodes.extend(self.inside.iter().flat_map(|inside| inside.nodes(zk)));
-                    let waited = Moment::now() - self.since;
-                    return Ok(Turn::Ours(Hold::new(&self.locks, nodes, self.inside.clone(), token, waited)));
+                    return Ok(Turn::Ours(Hold::new(
+                        self.locks.clone(),
+                        nodes,
+                        self.inside.clone(),
+                        token,
+                        self.since,
+                    )));
                 }
             }
         }

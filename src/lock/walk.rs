@@ -17,57 +17,47 @@ pub struct Found {
     pub contenders: Vec<Contender>,
     pub record_dirs: Vec<String>,
     pub unreadable: BTreeSet<String>,
+    /// The directories with children named like contenders, until those are read.
+    queues: Vec<(String, Vec<String>)>,
+    maybe_single: Vec<String>,
 }
 
 /// Finds the locks at or below `top`, and the directories whose names end in `records_suffix`.
 pub fn locks_below(zk: &mut Client, top: &str, records_suffix: &str) -> zk::Result<Found> {
-    let mut found = Found::default();
+    let mut found = Found { maybe_single: vec![top.to_owned()], ..Found::default() };
     if top != "/" {
         found.contenders = inspect::siblings(zk, top, zk.children(path::parent(top)))?;
     }
-    let mut listed = Listed { queues: vec![], maybe_single: vec![top.to_owned()] };
     // A node that looks like a contender and is none may have locks below it, so this can take rounds.
     let mut dirs = vec![top.to_owned()];
     while !dirs.is_empty() {
-        list(zk, dirs, records_suffix, &mut listed, &mut found)?;
+        list(zk, dirs, records_suffix, &mut found)?;
         dirs = vec![];
-        let mut queues = std::mem::take(&mut listed.queues).into_iter();
+        let mut queues = std::mem::take(&mut found.queues).into_iter();
         while queues.len() > 0 {
             let batch: Vec<_> = queues.by_ref().take(DIRS_PER_BATCH).collect();
             dirs.extend(read_queues(zk, &batch, &mut found)?);
         }
     }
-    read_singles(zk, listed.maybe_single, top, &mut found)?;
+    read_singles(zk, top, &mut found)?;
     // This sorts in place, where `sort_by` would make room for half of the contenders again.
     found.contenders.sort_by_cached_key(|contender| contender.path.clone());
     Ok(found)
 }
 
-struct Listed {
-    /// Directories with children named like contenders.
-    queues: Vec<(String, Vec<String>)>,
-    maybe_single: Vec<String>,
-}
-
 /// Lists these directories and all below them, but for nodes named like contenders.
-fn list(
-    zk: &mut Client,
-    dirs: Vec<String>,
-    records_suffix: &str,
-    listed: &mut Listed,
-    found: &mut Found,
-) -> zk::Result<()> {
+fn list(zk: &mut Client, dirs: Vec<String>, records_suffix: &str, found: &mut Found) -> zk::Result<()> {
     let unreadable = zk.list_many(dirs, |dir, children, dirs| {
         found.record_dirs.extend(dir.ends_with(records_suffix).then(|| dir.clone()));
         let others = Queues::new(&dir, &children).others;
         let below = others.iter().map(|name| path::join(&dir, name)).filter(|child| child != "/zookeeper");
         // A zklock that holds a `single` lock has a marker beside it.
         if children.iter().any(|name| Marker::is_marker(name)) {
-            listed.maybe_single.extend(below.clone());
+            found.maybe_single.extend(below.clone());
         }
         dirs.extend(below);
         if others.len() < children.len() {
-            listed.queues.push((dir, children));
+            found.queues.push((dir, children));
         }
     })?;
     found.unreadable.extend(unreadable);
@@ -97,8 +87,8 @@ fn read_queues(zk: &mut Client, listings: &[(String, Vec<String>)], found: &mut 
 }
 
 /// Reads the holders of `single` locks. Another program's ephemeral node is one only to someone who names it as one.
-fn read_singles(zk: &mut Client, paths: Vec<String>, top: &str, found: &mut Found) -> zk::Result<()> {
-    let unreadable = zk.read_many(paths, |path, node| {
+fn read_singles(zk: &mut Client, top: &str, found: &mut Found) -> zk::Result<()> {
+    let unreadable = zk.read_many(std::mem::take(&mut found.maybe_single), |path, node| {
         let single = (node.stat.ephemeral_owner != 0).then(|| Contender::unnumbered(&path, path.clone(), &node));
         found.contenders.extend(single.filter(|single| single.library == Some(Library::Zklock) || path == top));
     })?;

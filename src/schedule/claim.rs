@@ -22,10 +22,7 @@ pub enum ClaimResult {
     Claimed,
     Skip(Skip),
     /// Another run is under way, and is watched. If we give up waiting for it, our run ends as this skip.
-    StandBy {
-        host: Option<String>,
-        skip: Skip,
-    },
+    StandBy(Skip),
 }
 
 /// One run of a slot or key. It outlives sessions, so that it knows an earlier claim of its own.
@@ -41,7 +38,7 @@ pub struct Claim {
     server_time: Option<Timestamp>,
     owned: Option<OwnedRecord>,
     /// Whether the record may show our run as started, though it is not.
-    may_be_stored_as_running: bool,
+    record_might_say_running: bool,
 }
 
 /// The nodes that a claim depends on, as they were read.
@@ -62,7 +59,7 @@ impl Claim {
             started: Moment::now(),
             server_time: None,
             owned: None,
-            may_be_stored_as_running: false,
+            record_might_say_running: false,
             once,
         }
     }
@@ -160,7 +157,7 @@ impl Claim {
                 }
                 step!("standing by for the run of {}", self.node);
                 let other = record.runs.last().cloned().unwrap_or_default();
-                return Ok(Some(ClaimResult::StandBy { skip: Skip::for_run(&other), host: other.host }));
+                return Ok(Some(ClaimResult::StandBy(Skip::for_run(&other))));
             }
         } else if self.once.repeats_newest_slot() {
             return Err(self.nothing_to_repeat());
@@ -197,9 +194,9 @@ impl Claim {
             let path = path::join(path::parent(&self.node), latest::NAME);
             ops.push(write(path, Latest::new(firing, &self.run).to_bytes(), &found.latest)?);
         }
-        let had_claimed = std::mem::replace(&mut self.may_be_stored_as_running, true);
+        let had_claimed = std::mem::replace(&mut self.record_might_say_running, true);
         if ignore_conflict(zk.commit(ops))?.is_none() {
-            self.may_be_stored_as_running = had_claimed;
+            self.record_might_say_running = had_claimed;
             return Ok(None);
         }
         step!("claimed {}", self.node);
@@ -222,20 +219,20 @@ impl Claim {
 
     /// Stores that the run waits for a lock. From then on its claim is given back however zklock ends.
     pub fn store_waiting(&mut self, zk: &mut Client) -> zk::Result<()> {
-        if self.may_be_stored_as_running {
+        if self.record_might_say_running {
             self.run.outcome = Outcome::Waiting;
             self.save(zk)?;
-            self.may_be_stored_as_running = false;
+            self.record_might_say_running = false;
         }
         Ok(())
     }
 
     /// Notes that the job is about to start. Unless the run has waited, that is stored only with the outcome.
     pub fn mark_started(&mut self, zk: &mut Client) -> zk::Result<()> {
-        let has_waited = self.run.outcome == Outcome::Waiting || Moment::now() - self.started > Duration::from_secs(1);
+        let needs_save = self.run.outcome == Outcome::Waiting || Moment::now() - self.started > Duration::from_secs(1);
         self.restart_clock();
-        (self.run.outcome, self.may_be_stored_as_running) = (Outcome::Running, true);
-        if has_waited { zk.keep_retrying(|zk| self.save(zk)) } else { Ok(()) }
+        (self.run.outcome, self.record_might_say_running) = (Outcome::Running, true);
+        if needs_save { zk.keep_retrying(|zk| self.save(zk)) } else { Ok(()) }
     }
 
     /// Notes how the run has ended, for `record` to store. `by` says who broke or paused it.
@@ -271,8 +268,8 @@ impl Claim {
     }
 
     /// Tells whether the record may say that the job runs. Only then has `give_back` anything to do.
-    pub fn may_be_stored_as_running(&self) -> bool {
-        self.may_be_stored_as_running
+    pub fn record_might_say_running(&self) -> bool {
+        self.record_might_say_running
     }
 
     fn save(&mut self, zk: &mut Client) -> zk::Result<()> {

@@ -19,7 +19,7 @@ use super::slot::Slot;
 /// How early a start may be and still count for the coming firing. Timers fire a little early at times.
 pub const EARLY_START: SignedDuration = SignedDuration::from_secs(1);
 
-/// A cron expression that fires at some time. It prints and compares by its canonical text.
+/// A cron expression that fires at some time. It prints as its canonical text.
 #[derive(Clone, Debug)]
 pub struct Cron {
     /// Finds matching wall clock times, and knows nothing of zones.
@@ -68,12 +68,6 @@ impl Cron {
 impl fmt::Display for Cron {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&canonical::text(self))
-    }
-}
-
-impl PartialEq for Cron {
-    fn eq(&self, other: &Self) -> bool {
-        canonical::text(self) == canonical::text(other)
     }
 }
 

@@ -26,12 +26,13 @@ pub enum Decision {
 }
 
 /// Why a run leaves its slot or key alone.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Skip {
     /// Whether this host had the slot earlier, so that a firing or a rerun is being dropped.
     pub drops_a_start: bool,
-    /// Says whose run it was.
-    reason: String,
+    /// The host whose run it is, if that is known.
+    pub host: Option<String>,
+    pub reason: String,
 }
 
 /// Decides for our run. `record` is None if it is damaged or from a newer version.
@@ -41,7 +42,7 @@ pub fn decide(once: &Once, record: Option<&Record>, ours: &Run, tagger: Option<&
         (Some(firing), Some(record)) => decide_slot(firing, record, ours, tagger, now),
         (None, Some(record)) => record.success().map_or(Decision::Eligible, |run| Decision::Skip(Skip::for_run(run))),
         (Some(_), None) if !once.is_again => {
-            Decision::Skip(Skip { drops_a_start: false, reason: "the slot has a record that cannot be read".into() })
+            Decision::Skip(Skip { reason: "the slot has a record that cannot be read".into(), ..Skip::default() })
         }
         (_, None) => Decision::Refuse(
             "its record is damaged or from a newer zklock, so its outcome is unknown; upgrade, or use zklock forget"
@@ -103,20 +104,15 @@ pub fn other_schedule(who: &str, theirs: impl fmt::Display, ours: impl fmt::Disp
 
 impl Skip {
     pub(super) fn for_run(run: &Run) -> Self {
-        Self { drops_a_start: false, reason: format!("it is the run of {} ({})", run.who(), run.how_it_went()) }
+        let reason = format!("it is the run of {} ({})", run.who(), run.how_it_went());
+        Self { drops_a_start: false, host: run.host.clone(), reason }
     }
 
     fn for_second_start(firing: &Firing, run: &Run) -> Self {
         let (label, who, how) = (&firing.slot.label, run.who(), run.how_it_went());
         let more = if firing.due_at.is_some() { "" } else { "; for a run at every firing, use --cron" };
         let reason = format!("slot {label} already has the run of {who} ({how}); to repeat it, add --again{more}");
-        Self { drops_a_start: true, reason }
-    }
-}
-
-impl fmt::Display for Skip {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "skipped: {}", self.reason)
+        Self { drops_a_start: true, host: run.host.clone(), reason }
     }
 }
 

@@ -42,10 +42,6 @@ impl Stored {
         format!("the record of {} is damaged or from a newer zklock", self.label)
     }
 
-    pub(super) fn last_run(&self) -> Option<&Run> {
-        self.record.as_ref()?.runs.last()
-    }
-
     /// Tells whether it is a slot or key that every claimant has given back.
     pub(super) fn is_given_back(&self) -> bool {
         self.record.as_ref().is_some_and(|record| record.runs.is_empty())

@@ -54,8 +54,7 @@ pub fn tops_for(path: &str) -> Vec<String> {
 
 /// Reads the jobs whose records are in or below these directories. Each round asks for all jobs at once.
 pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Survey> {
-    let mut reserved_dirs = vec![];
-    let (mut readings, mut hidden) = find(zk, tops, keys, &mut reserved_dirs)?;
+    let (mut readings, mut survey) = find(zk, tops, keys)?;
     loop {
         let wanted: Vec<_> = readings.values_mut().flat_map(|reading| reading.wanted.drain(..)).collect();
         if wanted.is_empty() {
@@ -70,7 +69,7 @@ pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Surv
         })?;
         for node in unreadable {
             readings.entry(path::parent(&node).into()).or_default().is_hidden = true;
-            hidden.push(node);
+            survey.hidden.push(node);
         }
         for reading in readings.values_mut().filter(|reading| !reading.is_hidden) {
             // After a change of schedule, the slot that was claimed last need not sort last.
@@ -81,17 +80,12 @@ pub fn survey(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<Surv
     let now = Timestamp::now();
     let jobs = readings.iter().filter_map(|(dir, reading)| Job::new(lock_of(dir)?, reading, now));
     let by_path: BTreeMap<_, _> = jobs.map(|job| (job.path.clone(), job)).collect();
-    Ok(Survey { jobs: by_path.into_values().collect(), hidden, reserved_dirs })
+    Ok(Survey { jobs: by_path.into_values().collect(), ..survey })
 }
 
 /// Lists the directories of records, and does not look inside the records.
-fn find(
-    zk: &mut Client,
-    tops: Vec<String>,
-    keys: Keys,
-    reserved_dirs: &mut Vec<String>,
-) -> zk::Result<(HashMap<String, Reading>, Vec<String>)> {
-    let mut readings = HashMap::new();
+fn find(zk: &mut Client, tops: Vec<String>, keys: Keys) -> zk::Result<(HashMap<String, Reading>, Survey)> {
+    let (mut readings, mut reserved_dirs) = (HashMap::new(), vec![]);
     let hidden = zk.list_many(tops, |dir, names, dirs| {
         let is_ours = |name: &String| record::is_slot(name) || record::is_key(name) || name == latest::NAME;
         let has_records = lock_of(&dir).is_some();
@@ -109,7 +103,7 @@ fn find(
     for dir in hidden.iter().filter(|dir| lock_of(dir).is_some()) {
         readings.insert(dir.clone(), Reading { is_hidden: true, ..Reading::default() });
     }
-    Ok((readings, hidden))
+    Ok((readings, Survey { jobs: vec![], hidden, reserved_dirs }))
 }
 
 fn lock_of(dir: &str) -> Option<&str> {

@@ -18,8 +18,8 @@ impl OwnedRecord {
         // Without our claimant node the record can be deleted, and one made anew counts versions from 0 again.
         let mut is_current = self.session == zk.id();
         loop {
-            if !is_current {
-                self.reread(zk, node, run)?;
+            if !is_current && !self.reread(zk, node, run)? {
+                return Ok(());
             }
             // Another host has taken over and succeeded, so how our run ended is no news.
             if self.record.success().is_some() && run.outcome != Outcome::Succeeded && !run.again {
@@ -36,11 +36,15 @@ impl OwnedRecord {
         }
     }
 
-    fn reread(&mut self, zk: &mut Client, node: &str, run: &Run) -> zk::Result<()> {
+    /// Reads the record again, and returns whether it still has a place for our run.
+    fn reread(&mut self, zk: &mut Client, node: &str, run: &Run) -> zk::Result<bool> {
         let stored = zk.wait(zk.data(node))?.ok_or_else(|| Error::NoNode(node.into()))?;
-        let has_our_run = |record: &Record| record.runs.iter().any(|stored| stored.id == run.id);
-        self.record = Record::read(&stored).filter(has_our_run).ok_or_else(|| Error::BadVersion(node.into()))?;
-        self.version = stored.stat.version;
-        Ok(())
+        let changed = || Error::BadVersion(node.into());
+        (self.record, self.version) = (Record::read(&stored).ok_or_else(changed)?, stored.stat.version);
+        if self.record.runs.iter().any(|stored| stored.id == run.id) {
+            return Ok(true);
+        }
+        // A run that only waited gave its claim back with its session. How it ended matters if no other has run.
+        if run.outcome.ended_unstarted() { Ok(self.record.runs.is_empty()) } else { Err(changed()) }
     }
 }

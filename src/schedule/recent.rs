@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 
 use super::history::Stored;
-use super::record::{self, Earlier};
+use super::record::{self, Earlier, Record};
 use crate::zk::{self, Client, path};
 
 #[derive(Default)]
@@ -39,13 +39,13 @@ impl Recent {
         next.iter().map(|name| path::join(&self.dir, name)).collect()
     }
 
-    fn earlier(&self) -> impl Iterator<Item = (&Stored, &Earlier)> {
-        self.records.iter().filter_map(|stored| Some((stored, stored.record.as_ref()?.earlier.as_ref()?)))
+    pub fn last_success_at(&self) -> Option<Timestamp> {
+        let copied = self.readable().filter_map(|record| record.earlier.as_ref()?.succeeded_at);
+        self.readable().filter_map(Record::last_success_at).chain(copied).max()
     }
 
-    pub fn last_success_at(&self) -> Option<Timestamp> {
-        let own = self.records.iter().filter_map(|stored| stored.record.as_ref()?.last_success_at());
-        own.chain(self.earlier().filter_map(|(_, earlier)| earlier.succeeded_at)).max()
+    fn readable(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().flat_map(|stored| &stored.record)
     }
 
     /// Returns the duration and the status of the job that ended last.
@@ -72,6 +72,6 @@ pub fn before(zk: &mut Client, node: &str, names: &[String]) -> zk::Result<Optio
         recent.records.extend(zk.read_all(paths)?.iter().filter_map(|(path, node)| Stored::new(path, node)));
     }
     let (duration_seconds, exit_code) = recent.last_end();
-    let is_final = !recent.records.iter().filter_map(Stored::last_run).any(|run| run.outcome.is_under_way());
+    let is_final = !recent.readable().filter_map(|record| record.runs.last()).any(|run| run.outcome.is_under_way());
     Ok(is_final.then(|| Earlier { succeeded_at: recent.last_success_at(), duration_seconds, exit_code }))
 }

@@ -49,6 +49,7 @@ impl Record {
 
     /// Parses a record; None if it is damaged or from a newer version. A run is under way only while its claimant's
     /// ephemeral child is there. After that, one that was running is lost, and one that was waiting is given back.
+    /// A standby's node or a pin passes for that child while it lasts, which can only keep another run from starting.
     pub fn read(node: &Node) -> Option<Self> {
         let mut record = serde_json::from_slice::<Self>(&node.data).ok().filter(|record| record.version == VERSION)?;
         let mut later_runs = record.runs.len().checked_sub(1)?;

@@ -1,6 +1,7 @@
 //! The time zone that slots are counted in.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
@@ -40,7 +41,8 @@ fn of_host() -> Result<TimeZone> {
     let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
     let name = link.to_str().and_then(|link| link.split_once("zoneinfo/")).map_or("localtime", |(_, name)| name);
     match std::fs::read("/etc/localtime") {
-        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+        // A container's mount of a file that its host lacks is a directory.
+        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
             Err(Status::Config.because(format!("cannot read /etc/localtime: {error}")))
         }
         // Without valid rules the scheduler is in UTC too.

@@ -110,7 +110,8 @@ pub fn children(pid: Pid) -> Vec<Pid> {
     threads.flat_map(|thread| read_pids(thread.path().join("children")).unwrap_or_default()).collect()
 }
 
-/// Lists the children of this process's first thread. It fails, with the cure, where /proc could not show a job's tree.
+/// Lists the children of this process's first thread, which also adopts its orphans. It fails, with the cure, where
+/// /proc cannot show a job's tree.
 pub fn own_children() -> anyhow::Result<Vec<Pid>> {
     // The pid matches only if this /proc belongs to our pid namespace.
     let children = read_pids(format!("/proc/self/task/{}/children", Pid::this())).map_err(|error| {

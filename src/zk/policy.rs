@@ -58,9 +58,9 @@ pub(super) enum Progress<T> {
 }
 
 impl Policy<'_> {
-    /// Makes a policy that tries for this long in all, and attends to nothing else.
+    /// Makes a policy that tries for this long from now, however old an outage is, and attends to nothing else.
     pub fn within(span: Duration) -> Self {
-        Self { deadline: (Moment::now() + span).into(), max_outage: Some(span), ..Self::default() }
+        Self { deadline: (Moment::now() + span).into(), max_outage: Some(Moment::NEVER.0), ..Self::default() }
     }
 
     /// Waits for other work than ZooKeeper's, for at most this long, and attends to the events meanwhile.

@@ -93,6 +93,7 @@ fn short_help_fits_a_screen() {
     let zklock = zklock::cli::Cli::command();
     for command in zklock.get_subcommands().map(clap::Command::get_name).chain([""]) {
         let help = Scene::on("").zklock(&format!("{command} -h")).env("COLUMNS", "80").finish().exits(0).stdout;
+        assert!(!help.starts_with("Usage"), "it has no summary: {help}");
         assert!(help.lines().count() < 24 && help.lines().all(|line| line.len() <= 80), "{help}");
     }
 }

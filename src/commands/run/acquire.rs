@@ -43,7 +43,7 @@ pub fn acquire(
     };
     let owner = plan.owner(user::name(&policy, wait.time_for_lookup())?);
     let mut acquisition = Acquisition { plan, claim, owner, job, wait };
-    let outcome = sessions.attempt(&policy, |zk| split_off_error(acquisition.attempt(zk)));
+    let outcome = sessions.attempt(&policy, |zk| split_off_error(acquisition.in_session(zk)));
     let acquired = outcome.map_err(|error| wait.end_with(error))??;
     // A signal that came with the last answer still keeps the job from starting.
     check_signals()?;
@@ -61,7 +61,7 @@ struct Acquisition<'a> {
 
 impl Acquisition<'_> {
     /// Goes the whole way in one session. If that is lost, all that is made here is dropped with it.
-    fn attempt(&mut self, zk: &mut Client) -> OrEnd<Acquired> {
+    fn in_session(&mut self, zk: &mut Client) -> OrEnd<Acquired> {
         let (job, wait) = (self.job, self.wait);
         zk.set_pace(Pace::Waiting);
         let nesting = Nesting::within(job.borrow().enclosing_wrappers(), self.plan.reservation_owner.clone());
@@ -92,6 +92,8 @@ impl Acquisition<'_> {
         zk.await_fresh_lease()?;
         if let Some(claim) = &mut self.claim {
             claim.mark_started(zk)?;
+            // That write may have waited out an outage.
+            zk.await_fresh_lease()?;
         }
         let cleanup_once_started = self.claim.is_some().then_some(CleanupPlan { unstarted_run: None, ..cleanup });
         Ok(Acquired { environment: self.environment(&request, hold.token), hold, cleanup_once_started })
@@ -177,7 +179,7 @@ fn claim_record(zk: &mut Client, claim: &mut Claim, request: &LockRequest, wait:
         match wait.retry(zk, |zk| claim.try_claim(zk, &lock_keys))? {
             ClaimResult::Claimed => break,
             ClaimResult::Skip(skip) => return Err(wait.skip(&skip)),
-            ClaimResult::StandBy { host, skip } => wait.behind(zk, Obstacle::OtherRun(host, skip), request)?,
+            ClaimResult::StandBy(skip) => wait.behind(zk, Obstacle::OtherRun(skip), request)?,
         }
     }
     wait.clear_other_run();

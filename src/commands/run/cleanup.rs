@@ -27,10 +27,11 @@ pub fn delete_nodes(settings: &Settings, json: &str) {
     let Ok(plan) = serde_json::from_str::<CleanupPlan>(json) else { return };
     let mut sessions = Sessions::new(settings);
     let _ = sessions.attempt(&Policy::within(settings.session_timeout), |zk| {
-        plan.locks.iter().try_for_each(|lock| revoke::clear(zk, lock, plan.session))?;
+        // This comes first, as it is the one step that expiry does not do for us.
         if let (Some(record), Some(run)) = (&plan.record, &plan.unstarted_run) {
             give_back(zk, record, run)?;
         }
+        plan.locks.iter().try_for_each(|lock| revoke::clear(zk, lock, plan.session))?;
         plan.record.iter().try_for_each(|record| claimant::clear(zk, record, plan.session))
     });
     sessions.close_briefly();

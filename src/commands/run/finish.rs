@@ -56,7 +56,7 @@ fn record(sessions: &mut Sessions<Gone>, policy: &Policy, mut claim: Claim, resu
             let effect = if outcome.ended_unstarted() { "" } else { ", so it will show as lost" };
             warn!("could not record the run as {outcome}{effect}: {error}");
         }
-    } else if claim.may_be_stored_as_running()
+    } else if claim.record_might_say_running()
         && let Err(error) = sessions.attempt(policy, |zk| give_back(zk, &claim.node, claim.run_id()))
     {
         step!("could not give the claim back: {error}");

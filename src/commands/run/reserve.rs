@@ -1,11 +1,13 @@
 //! What `zklock acquire` does in place of running a job.
 
 use std::cell::Cell;
+use std::io::{Write, stdout};
+
+use anyhow::Context;
 
 use super::result::{OrEnd, RunResult};
 use crate::exit::Status;
 use crate::lock::{Hold, LockSpec, Owner, Terms, reservation};
-use crate::report;
 use crate::zk::{self, Client};
 
 /// The reservation that is asked for.
@@ -50,7 +52,8 @@ impl Reserve {
 
     fn print_owner(&self) -> zk::Result<()> {
         if !self.has_printed_owner.get() {
-            report::print_line(&self.terms.owner)?;
+            // Unlike a report, this must not be lost on a pipe whose reader has gone.
+            writeln!(stdout(), "{}", self.terms.owner).context("cannot write to stdout")?;
             self.has_printed_owner.set(true);
         }
         Ok(())

@@ -19,8 +19,8 @@ use crate::zk::{self, Client, Error};
 #[derive(Clone)]
 pub enum Obstacle {
     Lock(Blocked),
-    /// A run of the same slot or key, with its host. Giving up on it ends our run as this skip.
-    OtherRun(Option<String>, Skip),
+    /// A run of the same slot or key. Giving up on it ends our run as this skip.
+    OtherRun(Skip),
 }
 
 pub struct Wait<'a> {
@@ -29,6 +29,7 @@ pub struct Wait<'a> {
     slot_ends: Moment,
     gives_up: Moment,
     line: WaitingLine,
+    has_waited: Cell<bool>,
     /// What was last seen in the way, in any session. A run that has seen nothing cannot say that it is busy.
     last_obstacle: RefCell<Option<Obstacle>>,
     /// The identity of the obstacle that the log last named.
@@ -40,17 +41,9 @@ impl<'a> Wait<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let (since, slot_ends) = (Moment::now(), plan.once.as_ref().map_or(Moment::NEVER, Once::ends));
         let gives_up = plan.queueing.max_wait().map_or(slot_ends, |wait| slot_ends.min(since + wait));
+        let (has_waited, last_obstacle, logged) = Default::default();
         let (line, next_cycle_check) = (WaitingLine::new(plan.queueing.quiet), since.into());
-        Self {
-            plan,
-            since,
-            slot_ends,
-            gives_up,
-            line,
-            last_obstacle: None.into(),
-            logged: None.into(),
-            next_cycle_check,
-        }
+        Self { plan, since, slot_ends, gives_up, line, has_waited, last_obstacle, logged, next_cycle_check }
     }
 
     /// Returns when to stop waiting for ZooKeeper itself. `-n` asks only not to wait for the lock.
@@ -70,11 +63,12 @@ impl<'a> Wait<'a> {
     /// Repeats a step through broken connections. A run that has waited knows that its requests get through, so
     /// it does not count the breaks; the deadline and the limit on an outage still end it.
     pub fn retry<T>(&self, zk: &mut Client, step: impl FnMut(&mut Client) -> zk::Result<T>) -> zk::Result<T> {
-        if self.has_waited() { zk.keep_retrying(step) } else { zk.retry(step) }
+        if self.has_waited.get() { zk.keep_retrying(step) } else { zk.retry(step) }
     }
 
     /// Waits until it is worth looking at the obstacle again, or gives up.
     pub fn behind(&self, zk: &mut Client, obstacle: Obstacle, request: &LockRequest) -> OrEnd<()> {
+        self.has_waited.set(true);
         self.last_obstacle.replace(Some(obstacle.clone()));
         if self.gives_up.has_passed() {
             let state = self.explains().then(|| zk.retry(|zk| obstacle.describe(zk))).transpose()?;
@@ -108,7 +102,7 @@ impl<'a> Wait<'a> {
     /// Gives up if we are in a cycle, and returns when to check again: a run that is not nested can complete one.
     fn check_for_cycle(&self, zk: &mut Client, obstacle: &Obstacle, request: &LockRequest) -> OrEnd<Moment> {
         if self.next_cycle_check.get().has_passed() {
-            let stands_by = matches!(obstacle, Obstacle::OtherRun(..));
+            let stands_by = matches!(obstacle, Obstacle::OtherRun(_));
             if let Some(cycle) = zk.keep_retrying(|zk| request.find_cycle(zk, stands_by))? {
                 return Err(self.give_up(Some(format!("deadlock, a cycle of waits: {cycle}"))));
             }
@@ -125,13 +119,13 @@ impl<'a> Wait<'a> {
 
     /// Notes that the slot or key is ours, so that no other run of it is in the way any more.
     pub fn clear_other_run(&self) {
-        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(..)));
+        self.last_obstacle.borrow_mut().take_if(|obstacle| matches!(obstacle, Obstacle::OtherRun(_)));
         self.next_cycle_check.set(self.since);
     }
 
     /// Gives up if the slot has ended during a wait, as when we were suspended: the next slot's run is due instead.
     pub fn check_slot_is_current(&self) -> OrEnd<()> {
-        if self.has_waited() && self.slot_ends.has_passed() {
+        if self.has_waited.get() && self.slot_ends.has_passed() {
             return Err(self.give_up(Some("it ended before the lock was ours".into())));
         }
         Ok(())
@@ -147,7 +141,8 @@ impl<'a> Wait<'a> {
 
     /// Ends the run with an error, unless its time ran out while it was cut off behind someone: that is busy.
     pub fn end_with(&self, error: Error) -> RunResult {
-        if matches!(error, Error::Unreachable(_)) && self.has_waited() && self.gives_up.has_passed() {
+        if matches!(error, Error::Unreachable(_)) && self.last_obstacle.borrow().is_some() && self.gives_up.has_passed()
+        {
             return RunResult { time_left: Some(LAST_CHANCE), ..self.give_up(None) };
         }
         error.into()
@@ -156,7 +151,7 @@ impl<'a> Wait<'a> {
     /// Ends the run as a skip. Under cron that is silent, unless it drops a start of this host's own.
     pub fn skip(&self, skip: &Skip) -> RunResult {
         if self.explains() || (skip.drops_a_start && !self.plan.queueing.quiet) {
-            warn!("{skip}");
+            warn!("skipped: {}", skip.reason);
         }
         RunResult::without_job(Exit::Code(self.plan.skip_status.into()))
     }
@@ -175,18 +170,14 @@ impl<'a> Wait<'a> {
         !self.plan.queueing.quiet && log::explains()
     }
 
-    fn has_waited(&self) -> bool {
-        self.last_obstacle.borrow().is_some()
-    }
-
     /// Ends the run as busy, or as an overrun or a skip of its slot.
     fn give_up(&self, explanation: Option<String>) -> RunResult {
         match (&*self.last_obstacle.borrow(), self.plan.slot(), explanation) {
-            (Some(Obstacle::OtherRun(_, skip)), Some(_), _) => return self.skip(skip),
+            (Some(Obstacle::OtherRun(skip)), Some(_), _) => return self.skip(skip),
             _ if self.plan.queueing.quiet => {}
-            (Some(Obstacle::Lock(blocked)), Some(slot), explanation) => {
-                let why = explanation.unwrap_or_else(|| format!("{} is still held", blocked.path));
-                warn!("overrun: slot {slot} did not run: {why}");
+            (_, Some(slot), Some(why)) => warn!("overrun: slot {slot} did not run: {why}"),
+            (Some(Obstacle::Lock(blocked)), Some(slot), None) => {
+                warn!("overrun: slot {slot} did not run: {} is still held", blocked.path);
             }
             (_, _, Some(explanation)) => warn!("busy: {explanation}"),
             _ => {}
@@ -202,7 +193,7 @@ impl Obstacle {
     fn identity(&self) -> Option<String> {
         Some(match self {
             Self::Lock(blocked) => blocked.first_node.clone(),
-            Self::OtherRun(host, _) => host.clone().unwrap_or_default(),
+            Self::OtherRun(skip) => skip.host.clone().unwrap_or_default(),
         })
     }
 
@@ -211,7 +202,7 @@ impl Obstacle {
             Self::Lock(blocked) => {
                 State::Behind { ahead: blocked.ahead, path: blocked.path.clone(), holder: blocked.holder(zk)? }
             }
-            Self::OtherRun(host, _) => State::OtherRun(host.clone()),
+            Self::OtherRun(skip) => State::OtherRun(skip.host.clone()),
         })
     }
 }

@@ -169,7 +169,6 @@ fn spellings_of_one_schedule_have_one_text() {
     ] {
         for spelling in spellings.iter().chain([&canonical]) {
             assert_eq!(cron(spelling).to_string(), canonical, "{spelling}");
-            assert_eq!(cron(spelling), cron(canonical));
         }
     }
 }

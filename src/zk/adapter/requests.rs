@@ -7,11 +7,9 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::LocalBoxFuture;
-use zookeeper_client::{
-    Acls, Client, CreateMode, Error as CrateError, MultiReadResult, MultiWriteError, MultiWriteResult,
-};
+use zookeeper_client::{Acls, Client, Error as CrateError, MultiReadResult, MultiWriteError, MultiWriteResult};
 
-use super::types::{Access, Acl, Answer, Kind, Listing, Node, Op, Stat, Wanted, Written};
+use super::types::{Access, Acl, Answer, Listing, Node, Op, Stat, Wanted, Written};
 use crate::clock::Moment;
 use crate::exit::Status;
 use crate::zk::error::{Error, Result};
@@ -200,18 +198,12 @@ async fn commit(client: &Client, ops: &[Op]) -> Result<Vec<MultiWriteResult>, Mu
     for op in ops {
         match op {
             Op::Create { path, data, kind, access } => {
-                let mode = match kind {
-                    Kind::Persistent => CreateMode::Persistent,
-                    Kind::Container => CreateMode::Container,
-                    Kind::Ephemeral => CreateMode::Ephemeral,
-                    Kind::EphemeralSequential => CreateMode::EphemeralSequential,
-                };
                 let acls = match access {
                     Access::ReadOnly => Acls::anyone_read(),
                     Access::Open => Acls::anyone_all(),
                     Access::Inherited(acl) => Acls::new(&acl.0),
                 };
-                writer.add_create(path, data, &mode.with_acls(acls))
+                writer.add_create(path, data, &kind.with_acls(acls))
             }
             Op::Set { path, data, version } => writer.add_set_data(path, data, *version),
             Op::Delete { path, version } => writer.add_delete(path, *version),

@@ -1,7 +1,7 @@
 //! What requests carry, and what their answers hold.
 
 use zookeeper_client::Permission;
-pub use zookeeper_client::Stat;
+pub use zookeeper_client::{CreateMode as Kind, Stat};
 
 /// A node's children, and its own stat.
 pub type Listing = (Vec<String>, Stat);
@@ -47,14 +47,6 @@ pub enum Access {
     Inherited(Acl),
     /// Anyone may change the node. This is only for one that is deleted in the transaction that creates it.
     Open,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Kind {
-    Persistent,
-    Container,
-    Ephemeral,
-    EphemeralSequential,
 }
 
 #[derive(Clone, Debug)]

@@ -75,7 +75,14 @@ impl BusyHolder {
             if let (Some(died), Some(started)) = (died, next_started) {
                 break (started - start).as_secs_f64() - (died - start).as_secs_f64();
             }
-            assert!(start.elapsed() < Duration::from_secs(180), "the job never died, or its successor never started");
+            assert!(
+                start.elapsed() < Duration::from_secs(180),
+                "the job died after {:?}, and its successor started after {:?}; they said {:?} and {:?}",
+                died.map(|died| died - start),
+                next_started.map(|started| started - start),
+                self.zklock.stderr_so_far(),
+                next.stderr_so_far(),
+            );
             // Once the job's FIFO has closed, nothing above waits.
             std::thread::sleep(Duration::from_millis(5));
         };

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures::executor::block_on;
 use harness::{
-    Config, CpuLimit, Ensemble, Launch, Nodes, Outcome, Proxy, Scene, Server, Stopwatch, build_call_refuser, free_port,
-    scene_with_link,
+    Config, CpuLimit, Ensemble, Launch, Nodes, Op, Outcome, Proxy, Scene, Server, Stopwatch, build_call_refuser,
+    free_port, scene_with_link,
 };
 use zookeeper_client::{Acls, Client, CreateMode};
 
@@ -174,6 +174,17 @@ fn a_lock_that_a_stranger_could_break_is_a_problem_once_there_are_credentials() 
     ann.create(&format!("{root}/.keep"), b"", CreateMode::Persistent);
     doctor(&scene, "$LOCK --auth-file ann").has_no_problem().finds("ok", "keeps strangers from breaking");
     assert_eq!(ann.children(root), [".keep"]);
+}
+
+#[test]
+fn a_server_that_hangs_up_on_a_stranger_once_is_not_taken_to_refuse_strangers() {
+    let (scene, link, through) = scene_with_link();
+    protect(&scene);
+    // The third connection is the one without credentials.
+    (0..2).for_each(|_| link.hold_back(Op::Connect, "").release());
+    link.drop_reply_to(Op::Connect, "");
+    doctor(&scene, &format!("{through} {}-open --auth-file ann", scene.root())).has_one_problem("as / is open to all");
+    assert_eq!(link.faults_sprung(), 1);
 }
 
 #[test]

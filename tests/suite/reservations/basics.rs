@@ -120,8 +120,12 @@ fn an_acquire_that_dies_while_it_waits_leaves_nothing() {
 #[test]
 fn nothing_is_reserved_if_the_owner_cannot_be_printed() {
     let scene = Scene::default();
-    scene.shell("zklock acquire $LOCK --ttl never >/dev/full").finish().refuses(71, "stdout");
-    before_expiry("it is free", || is_free(&scene));
+    // The second is a pipe whose reader has gone.
+    for stdout in [">/dev/full", "3<>pipe >pipe 3<&-"] {
+        let script = format!("rm -f pipe; mkfifo pipe; zklock acquire $LOCK --ttl never {stdout}");
+        scene.shell(&script).finish().refuses(71, "stdout");
+        before_expiry("it is free", || is_free(&scene));
+    }
 }
 
 #[test]

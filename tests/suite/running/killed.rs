@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use harness::Signal::SIGKILL;
-use harness::{ALONE, Launch, STUBBORN, Scene, send};
+use harness::{ALONE, Launch, STUBBORN, Scene, is_alive, send, step, throughout};
 
 #[test]
 fn a_nested_run_on_another_path_is_freed_when_the_outer_job_is_killed() {
@@ -45,4 +45,22 @@ fn killing_by_executable_still_kills_the_command_as_root() {
     // Both are stopped first, so that neither can do the killing.
     let kill = "both=$(pidof $(command -v zklock)); kill -STOP $both; kill -9 $both";
     kill_in_namespace(&Scene::default(), kill, "while ps -o stat= -p $(cat command) | grep -qv Z; do sleep 0.01; done");
+}
+
+#[test]
+fn a_zklock_that_cannot_read_proc_keeps_the_lock_until_it_has_killed_its_dead_guards_job() {
+    let scene = Scene::default();
+    let holder = scene.run("", &format!("{ALONE}; sleep 120 & echo $! >pid; wait")).start();
+    let worker = scene.await_pid("pid");
+    let limit_files =
+        |count| scene.shell(&format!("prlimit --pid {} --nofile={count}:", holder.pid())).finish().exits(0);
+    let next = scene.run("-v", ALONE).start_until(step::WAITING);
+    limit_files(3);
+    send(holder.guard(), SIGKILL);
+    throughout(Duration::from_secs(2), "the lock is kept", || holder.is_running() && next.is_running());
+    limit_files(100);
+    holder.finish().exits(75);
+    next.finish().exits(0);
+    assert!(!is_alive(worker));
+    scene.assert_no_overlap();
 }

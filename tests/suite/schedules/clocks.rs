@@ -110,6 +110,15 @@ fn without_tz_the_systems_zone_counts_and_without_that_utc_as_root() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_zone_file_that_cannot_be_read_is_not_taken_for_utc_as_root() {
+    // Reading the start of a process's memory fails with EIO.
+    let prepare = "mkdir etc; ln -s /proc/self/mem etc/localtime; mount -n --bind etc /etc";
+    let script = format!("env -u TZ unshare --mount sh -ec '{prepare}; zklock run -p $LOCK --once-per day true'");
+    Scene::default().shell(&script).finish().refuses(78, "cannot read /etc/localtime");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn utc_works_without_tzdata_as_root() {
     let run = "for TZ in UTC Etc/UTC; do export TZ; zklock run -p $LOCK --once-per day true; done";
     let script = format!("mkdir empty; unshare --mount sh -ec 'mount -n --bind empty /usr/share/zoneinfo; {run}'");

@@ -1,6 +1,8 @@
 //! The connection breaks around a claim or an outcome.
 
-use harness::{Launch, Op, Proxy, SHORT_SESSION, Signal, eventually, scene_with_link};
+use std::time::Duration;
+
+use harness::{Launch, Op, Proxy, SHORT_SESSION, Signal, eventually, scene_with_link, step, throughout};
 
 use super::fleet::{Fleet, GATED, PERIOD, WORK, signal};
 
@@ -101,4 +103,34 @@ fn a_lost_reply_to_forget_is_still_a_success() {
     proxy.drop_reply_to(Op::Multi, "key-k");
     fleet.zklock(&format!("forget $LOCK k {through}")).finish().exits(0).quietly();
     assert_eq!((proxy.faults_sprung(), fleet.records()), (1, vec![]));
+}
+
+#[test]
+fn an_outage_that_began_before_the_jobs_end_leaves_the_whole_connect_timeout_to_record_it() {
+    let (fleet, proxy, through) = fleet_and_proxy();
+    let run = fleet.begin(fleet.run(&format!("-v {through} --connect-timeout 8s --once k"), GATED));
+    proxy.silence();
+    proxy.cut();
+    run.await_step("lost the connection");
+    throughout(Duration::from_secs(8), "the job runs", || fleet.has("started"));
+    fleet.end_job(0);
+    run.await_step("the job is over");
+    throughout(Duration::from_millis(500), "zklock keeps trying", || run.is_running());
+    proxy.resume();
+    run.finish().exits(0);
+    assert_eq!(fleet.outcomes(), ["succeeded"]);
+}
+
+#[test]
+fn an_outage_while_the_start_is_being_stored_delays_the_job_and_does_not_stop_it() {
+    let (fleet, proxy, through) = fleet_and_proxy();
+    let holder = fleet.hold("");
+    let run = fleet.fire(&format!("-v {through} --session-timeout 16s"), "sleep 3").start_until(step::BLOCKED);
+    proxy.silence_before(Op::Multi, "running");
+    holder.release();
+    eventually("the link is silent", || proxy.faults_sprung() == 1);
+    throughout(Duration::from_secs(12), "zklock keeps trying", || run.is_running());
+    proxy.resume();
+    run.finish().exits(0);
+    assert_eq!(fleet.outcomes(), ["succeeded"]);
 }

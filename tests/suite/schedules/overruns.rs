@@ -95,3 +95,32 @@ fn a_claimant_that_wakes_after_its_slot_does_not_run() {
     claimant.finish().exits(1).saying("overrun");
     assert_eq!((fleet.runs().len(), fleet.outcomes()), (0, vec!["overrun".into()]));
 }
+
+#[test]
+fn a_claimant_that_wakes_after_its_slot_and_its_session_records_its_overrun() {
+    let fleet = Fleet::new();
+    let _holder = fleet.hold("");
+    let claimant = fleet.fire_at(PERIOD - 6.0, &format!("-v {SHORT_SESSION}"), WORK).start_until(step::BLOCKED);
+    signal(&claimant, Signal::SIGSTOP);
+    throughout(Duration::from_secs(6), "the slot passes with no run", || !fleet.has("runs"));
+    fleet.await_outcomes(&[]);
+    signal(&claimant, Signal::SIGCONT);
+    assert!(!claimant.finish().exits(1).saying("overrun: slot").stderr.contains("could not record"));
+    assert_eq!(fleet.outcomes(), ["overrun"]);
+}
+
+#[test]
+fn a_standby_that_wakes_after_its_slot_does_not_run_though_the_claim_was_given_back() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    let claimant = fleet.fire("-v --attempts 2", WORK).start_until(step::BLOCKED);
+    let standby = fleet.fire_at(PERIOD - 6.0, "-v --attempts 2", WORK).start_until(step::BLOCKED);
+    signal(&standby, Signal::SIGSTOP);
+    signal(&claimant, Signal::SIGTERM);
+    fleet.await_outcomes(&[]);
+    holder.release();
+    throughout(Duration::from_secs(6), "the slot passes with no run", || !fleet.has("runs"));
+    signal(&standby, Signal::SIGCONT);
+    standby.finish().exits(1).saying("overrun: slot");
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (0, vec!["overrun".into()]));
+}
