@@ -25,7 +25,7 @@ use super::tree::{self, GUARD_NAME};
 use super::{daemon, enclosing};
 use crate::clock::Moment;
 use crate::sys::process::{Reaped, reap};
-use crate::sys::{self, priority, proc};
+use crate::sys::{self, cgroup, priority, proc};
 
 /// A daemon gets this long to call `setsid` before it is named as a leftover.
 const QUIET_WAIT: Duration = Duration::from_millis(250);
@@ -36,6 +36,7 @@ struct Guard<'a> {
     cleanup: Option<String>,
     limits: Limits,
     has_priority: bool,
+    has_cpu_limit: bool,
     callers_group: Pid,
     callers_session: Pid,
     /// The command's own process, until it is reaped.
@@ -75,6 +76,7 @@ pub fn run(
         cleanup: None,
         limits,
         has_priority,
+        has_cpu_limit: cgroup::cpu_limit().is_some(),
         callers_group,
         callers_session,
         command: Some(command),
@@ -157,6 +159,9 @@ impl Guard<'_> {
         match message {
             ToGuard::SetCleanup(cleanup) => self.cleanup = Some(cleanup),
             ToGuard::Start(environment, cutoff) => {
+                if self.has_cpu_limit {
+                    self.has_priority = [Pid::this(), self.wrapper_pid].into_iter().all(priority::make_real_time);
+                }
                 self.timing = Some(Timing::start(cutoff, self.limits.max_runtime, self.has_priority));
                 self.start = Some(environment);
             }

@@ -9,7 +9,7 @@ use crate::lease::Cutoff;
 const TURNS_TO_STOP: u32 = 4;
 
 /// The most margins by which a guard with priority acts early, which a healthy lease can spare. Its long waits are rare
-/// accidents of a CPU limit, and one turn goes far.
+/// accidents, and one turn goes far.
 const MAX_LEAD_WITH_PRIORITY: u32 = 3;
 
 /// A wait is remembered for this many of the cutoff's margins, which is two session timeouts.

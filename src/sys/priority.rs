@@ -5,46 +5,75 @@
 
 use std::fs;
 
+use libc::sched_attr;
 use nix::unistd::Pid;
 use rustix::process::getpriority_process;
 
+use super::proc;
+
 const BEST_NICE: i32 = -20;
 
-/// The shortest time slice that Linux 6.12 and later grant; earlier ones ignore it. It has a process picked
-/// sooner when a cgroup's quota is refilled, before the job uses that up on another processor.
+/// The shortest time slice that Linux 6.12 and later grant; earlier ones ignore it. It has a process picked sooner.
 const SHORT_SLICE_NANOSECONDS: u64 = 100_000;
+
+/// What a thread reserves under SCHED_DEADLINE in each period. It may also use time that no other has reserved.
+const RESERVED_NANOSECONDS: u64 = 1_000_000;
+const PERIOD_NANOSECONDS: u64 = 100_000_000;
+
+const THIS_THREAD: Pid = Pid::from_raw(0);
 
 /// Raises the scheduling priority of this thread, and so of the threads that it starts later.
 /// Returns whether it now far outranks a process that has its former priority.
 pub fn raise() -> bool {
+    if let Some((policy, priority)) = real_time_policy(THIS_THREAD) {
+        return schedule(THIS_THREAD, sched_attr { sched_priority: priority + 1, ..attributes(policy) });
+    }
+    let with_nice =
+        |sched_nice| sched_attr { sched_nice, sched_runtime: SHORT_SLICE_NANOSECONDS, ..attributes(libc::SCHED_OTHER) };
+    // RLIMIT_NICE may permit a part of the range.
+    let current = getpriority_process(None).unwrap_or(BEST_NICE);
+    (BEST_NICE..current).find(|&nice| schedule(THIS_THREAD, with_nice(nice))).is_some_and(|nice| current - nice >= 10)
+}
+
+/// Gives a process's present threads a real-time policy, and returns whether all have one.
+///
+/// A cgroup's CPU limit does not apply to such a thread. No nice value can stand in for that: the job can use up each
+/// refill of the quota before Linux picks the thread, for minutes on end.
+pub fn make_real_time(pid: Pid) -> bool {
+    // Without this flag, a SCHED_DEADLINE thread could start no other.
+    let sched_flags = libc::SCHED_FLAG_RESET_ON_FORK as u64;
+    let fifo = sched_attr { sched_flags, sched_priority: 1, ..attributes(libc::SCHED_FIFO) };
+    // A kernel with CONFIG_RT_GROUP_SCHED refuses SCHED_FIFO in most cgroups, but grants this.
+    let deadline = sched_attr {
+        sched_flags: sched_flags | libc::SCHED_FLAG_RECLAIM as u64,
+        sched_runtime: RESERVED_NANOSECONDS,
+        sched_deadline: PERIOD_NANOSECONDS,
+        ..attributes(libc::SCHED_DEADLINE)
+    };
+    proc::threads(pid).all(|id| real_time_policy(id).is_some() || schedule(id, fifo) || schedule(id, deadline))
+}
+
+/// Returns a thread's policy and its priority, if the policy is SCHED_FIFO or SCHED_RR.
+fn real_time_policy(thread: Pid) -> Option<(i32, u32)> {
     // SAFETY: all zeros is a valid sched_param, and the pointer is to that local.
     let (policy, parameters) = unsafe {
         let mut parameters: libc::sched_param = std::mem::zeroed();
-        libc::sched_getparam(0, &mut parameters);
-        (libc::sched_getscheduler(0), parameters)
+        libc::sched_getparam(thread.as_raw(), &mut parameters);
+        (libc::sched_getscheduler(thread.as_raw()), parameters)
     };
-    if [libc::SCHED_FIFO, libc::SCHED_RR].contains(&policy) {
-        return schedule(policy, 0, parameters.sched_priority + 1);
-    }
-    // RLIMIT_NICE may permit a part of the range.
-    let current = getpriority_process(None).unwrap_or(BEST_NICE);
-    (BEST_NICE..current).find(|&nice| schedule(libc::SCHED_OTHER, nice, 0)).is_some_and(|nice| current - nice >= 10)
+    [libc::SCHED_FIFO, libc::SCHED_RR].contains(&policy).then_some((policy, parameters.sched_priority as u32))
 }
 
-/// Sets this thread's policy, with a nice value or a real-time priority, and returns whether that was permitted.
-fn schedule(policy: i32, nice: i32, real_time_priority: i32) -> bool {
-    let attributes = libc::sched_attr {
-        size: size_of::<libc::sched_attr>() as u32,
-        sched_policy: policy as u32,
-        sched_flags: 0,
-        sched_nice: nice,
-        sched_priority: real_time_priority as u32,
-        sched_runtime: SHORT_SLICE_NANOSECONDS,
-        sched_deadline: 0,
-        sched_period: 0,
-    };
+/// Makes the attributes of a policy, with all its parameters zero.
+fn attributes(policy: i32) -> sched_attr {
+    // SAFETY: the struct has only integers.
+    sched_attr { size: size_of::<sched_attr>() as u32, sched_policy: policy as u32, ..unsafe { std::mem::zeroed() } }
+}
+
+/// Sets a thread's policy, and returns whether that was permitted. See sched_setattr(2).
+fn schedule(thread: Pid, attributes: sched_attr) -> bool {
     // SAFETY: the pointer is to a local, which states its own size.
-    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) == 0 }
+    unsafe { libc::syscall(libc::SYS_sched_setattr, thread.as_raw(), &raw const attributes, 0) == 0 }
 }
 
 /// Raises the priority of this process's whole session, which must be its own. Outside a CPU cgroup,

@@ -104,10 +104,17 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
     std::iter::successors(Process::read(Pid::parent()), |process| Process::read(process.parent))
 }
 
+/// Yields the ids of a process's threads; none if it is gone.
+pub fn threads(pid: Pid) -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
+}
+
 /// Lists the children of all of a process's threads; none if it is gone.
 pub fn children(pid: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    threads.flat_map(|thread| read_pids(thread.path().join("children")).unwrap_or_default()).collect()
+    threads(pid)
+        .flat_map(|thread| read_pids(format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default())
+        .collect()
 }
 
 /// Lists the children of this process's first thread, which also adopts its orphans. It fails, with the cure, where
@@ -137,6 +144,6 @@ pub fn time_waited_for_cpu(pid: Pid) -> Option<Duration> {
     counters.split(' ').nth(1)?.parse().ok().map(Duration::from_nanos)
 }
 
-fn read_pids(file: impl AsRef<std::path::Path>) -> io::Result<Vec<Pid>> {
+fn read_pids(file: String) -> io::Result<Vec<Pid>> {
     Ok(fs::read_to_string(file)?.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect())
 }

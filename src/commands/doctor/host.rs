@@ -1,5 +1,6 @@
 //! Whether this host can guard a job, and the time zone that it schedules in.
 
+use nix::unistd::Pid;
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
 use super::findings::Findings;
@@ -27,12 +28,12 @@ fn check_processes(findings: &mut Findings) {
 
 fn check_cpu_limit(findings: &mut Findings) {
     let Some(limit) = cgroup::cpu_limit() else { return };
-    if priority::raise() {
-        findings.ok(format!("under this limit of {limit:.2} CPUs, zklock may take priority over its job"));
+    if priority::make_real_time(Pid::this()) {
+        findings.ok(format!("under this limit of {limit:.2} CPUs, zklock may take real-time priority"));
     } else {
         findings.problem(format!(
             "under this limit of {limit:.2} CPUs, a busy job can starve zklock and be stopped; give zklock \
-             CAP_SYS_NICE or LimitNICE=-20, or lift the limit"
+             CAP_SYS_NICE, or lift the limit"
         ));
     }
 }

@@ -25,6 +25,14 @@ impl CpuLimit {
         limit
     }
 
+    /// Permits SCHED_FIFO in the cgroup. Only a kernel with CONFIG_RT_GROUP_SCHED forbids it at first.
+    pub fn allow_real_time(&self) {
+        let file = self.dir.join("cpu.rt_runtime_us");
+        if file.exists() {
+            fs::write(file, "20000").unwrap();
+        }
+    }
+
     /// Returns a shell command that moves its shell, and so all that it starts, into the cgroup.
     pub fn enter(&self) -> String {
         format!("echo $$ >{}/cgroup.procs", self.dir.display())

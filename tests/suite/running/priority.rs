@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use harness::{Launch, Running, Scene, eventually};
+use harness::{CpuLimit, Launch, Running, Scene, Signal, before_expiry, eventually, step};
 
 /// The nice value, real-time priority and policy of each of a process's threads.
 fn scheduling(pid: u32) -> Vec<[i32; 3]> {
@@ -38,6 +38,30 @@ fn every_thread_of_both_outranks_the_job_as_root() {
         assert_eq!(scheduling(job), [jobs]);
         let threads = [run.pid(), run.guard()].map(scheduling).concat();
         assert!(threads.iter().all(|&thread| thread == ours), "under {policy:?}: {threads:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn under_a_cpu_limit_a_holder_is_real_time_and_neither_its_job_nor_a_waiter_is_as_root() {
+    let policies =
+        |run: &Running| [run.pid(), run.guard()].map(scheduling).concat().into_iter().map(|thread| thread[2]);
+    for allows_fifo in [false, true] {
+        let (scene, limit) = (Scene::default(), CpuLimit::new(0.5));
+        if allows_fifo {
+            limit.allow_real_time();
+        }
+        let prefix = format!("sh -c '{}; exec \"$@\"' sh", limit.enter());
+        let (run, job) = hold(&scene, &prefix);
+        let is_expected = |policy| policy == libc::SCHED_FIFO || (policy == libc::SCHED_DEADLINE && !allows_fifo);
+        assert!(policies(&run).all(is_expected), "{:?}", policies(&run).collect::<Vec<_>>());
+        assert_eq!(scheduling(job), scheduling(std::process::id())[..1]);
+        let waiter = scene.shell(&format!("exec {prefix} zklock run -v -p $LOCK true")).start_until(step::WAITING);
+        assert!(policies(&waiter).all(|policy| policy == libc::SCHED_OTHER));
+        // The guard starts a thread in order to free the lock.
+        run.signal(Signal::SIGKILL);
+        before_expiry("the waiter has run", || !waiter.is_running());
+        waiter.finish().exits(0);
     }
 }
 
