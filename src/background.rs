@@ -7,5 +7,6 @@ use futures::channel::oneshot;
 pub fn start<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<impl Future<Output = T>> {
     let (sender, receiver) = oneshot::channel();
     std::thread::Builder::new().spawn(move || drop(sender.send(work())))?;
+    crate::sys::priority::pass_on_real_time();
     Ok(receiver.map(|result| result.expect("the work does not panic")))
 }

@@ -189,7 +189,9 @@ impl Guard<'_> {
     fn signal_tree(&mut self, kill_at: Moment) -> Moment {
         let report = |warning| self.wrapper.send(&FromGuard::Warning(warning));
         let lease_kill_at = self.timing.as_ref().map_or(Moment::NEVER, |timing| timing.early_cutoff().kill_at);
-        self.killer.signal(proc::children(Pid::this()), kill_at, lease_kill_at, report)
+        // Without /proc, only the command's own process is known.
+        let children = proc::own_children().unwrap_or_else(|_| self.command.into_iter().collect());
+        self.killer.signal(children, kill_at, lease_kill_at, report)
     }
 
     /// Ends the job if its leftovers may go. It returns when to check again, since nothing announces a `setsid`.

@@ -212,13 +212,15 @@ impl Job {
         let lease_kill_at = self.cutoff.map_or(now, |cutoff| cutoff.kill_at);
         loop {
             self.update_unrelated();
-            let Ok(mut children) = proc::own_children() else {
-                // The job may live on unseen, for as long as the kernel knows of any child.
-                if matches!(reap(None), Reaped::NoChildren) {
-                    return;
+            let mut children = match proc::own_children() {
+                Ok(children) => children,
+                Err(_) if self.cutoff.is_none() => return,
+                Err(error) if lease_kill_at.has_passed() => return warn!("the job may still be running: {error}"),
+                // The lock stays ours until then, and /proc may be back before.
+                Err(_) => {
+                    std::thread::sleep(tree::pause_after(Moment::now() - now));
+                    continue;
                 }
-                std::thread::sleep(tree::pause_after(Moment::now() - now));
-                continue;
             };
             children.retain(|&child| !self.unrelated.as_ref().is_some_and(|unrelated| unrelated.contains(child)));
             if children.is_empty() {

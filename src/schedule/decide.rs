@@ -52,7 +52,8 @@ pub fn decide(once: &Once, record: Option<&Record>, ours: &Run, tagger: Option<&
 }
 
 fn decide_slot(firing: &Firing, record: &Record, ours: &Run, tagger: Option<&Tagger>, now: Moment) -> Decision {
-    let Some(last) = record.current_runs().next_back() else { return Decision::Eligible };
+    let counted = || record.current_runs().filter(|run| !run.is_unstarted_rerun());
+    let Some(last) = counted().next_back() else { return Decision::Eligible };
     if !record.schedule.agrees_with(&firing.schedule) {
         // As when `0 2 * * *` has become `0 14 * * *`: both firings have the day's label.
         let is_later_firing = firing.due_at.is_some_and(|due| due.duration_since(last.start()) >= SAME_MINUTE);
@@ -66,9 +67,9 @@ fn decide_slot(firing: &Firing, record: &Record, ours: &Run, tagger: Option<&Tag
     if let Some(why) = fired().find_map(|run| other_job(run, ours, tagger)) {
         return Decision::Refuse(why);
     }
-    let is_spent =
-        record.current_runs().count() >= firing.attempts || last.outcome.ended_unstarted() || firing.ends <= now;
-    // A claim of our own that was lost before its job started has used no attempt.
+    // A claim of our own was lost before its job started, and so has used no attempt.
+    let attempts_used = counted().filter(|run| run.id != ours.id).count();
+    let is_spent = attempts_used >= firing.attempts || last.outcome.ended_unstarted() || firing.ends <= now;
     if record.success().is_none() && (!is_spent || last.id == ours.id) {
         return Decision::Eligible;
     }

@@ -101,6 +101,11 @@ impl Run {
         self.fired_at.unwrap_or(self.started_at)
     }
 
+    /// Tells whether it is a rerun that never got the lock. Such a run changes nothing for its slot.
+    pub(super) fn is_unstarted_rerun(&self) -> bool {
+        self.again && self.outcome.ended_unstarted()
+    }
+
     pub(super) fn is_by_same_user_as(&self, other: &Self) -> bool {
         self.host.is_some() && (&self.host, &self.user) == (&other.host, &other.user)
     }

@@ -50,7 +50,16 @@ pub fn make_real_time(pid: Pid) -> bool {
         sched_deadline: PERIOD_NANOSECONDS,
         ..attributes(libc::SCHED_DEADLINE)
     };
-    proc::threads(pid).all(|id| real_time_policy(id).is_some() || schedule(id, fifo) || schedule(id, deadline))
+    let promote = |thread| real_time_policy(thread).is_some() || schedule(thread, fifo) || schedule(thread, deadline);
+    promote(pid) && proc::threads(pid).filter(|&thread| thread != pid).all(promote)
+}
+
+/// Passes on the policy that `make_real_time` gave this thread, if it did, to the threads that it has started since.
+pub fn pass_on_real_time() {
+    // SAFETY: sched_getscheduler takes no pointers.
+    if unsafe { libc::sched_getscheduler(0) } & libc::SCHED_RESET_ON_FORK != 0 {
+        make_real_time(Pid::this());
+    }
 }
 
 /// Returns a thread's policy and its priority, if the policy is SCHED_FIFO or SCHED_RR.

@@ -103,6 +103,19 @@ proptest! {
     }
 
     #[test]
+    fn a_run_whose_job_never_started_uses_no_attempt(outcomes in outcomes(), attempts in 1..5usize) {
+        let (once, mut reruns) = (slot(attempts), slot(attempts).record_from(None));
+        reruns.put(&Run { again: true, ..run(99, Outcome::Overrun) });
+        prop_assert_eq!(take_turns_in(reruns, &once, &outcomes).runs.len(), 1 + take_turns(&once, &outcomes).runs.len());
+
+        // Our own claim was lost before its job started, and others have run since.
+        let (ours, mut record) = (run(99, Outcome::Lost), take_turns(&once, &outcomes));
+        let expected = decide(&once, Some(&record), &ours, None, NOW) == Decision::Eligible;
+        record.runs.insert(0, ours.clone());
+        prop_assert_eq!(decide(&once, Some(&record), &ours, None, NOW) == Decision::Eligible, expected);
+    }
+
+    #[test]
     fn a_rerun_is_never_skipped(outcomes in outcomes()) {
         let (record, again) = (take_turns(&slot(1), &outcomes), Once { is_again: true, ..slot(1) });
         prop_assert_eq!(decide(&again, Some(&record), &run(99, Outcome::Running), None, NOW), Decision::Eligible);

@@ -67,9 +67,7 @@ impl Job {
         let Some((stored, record)) = newest.and_then(|stored| Some((stored, stored.record.as_ref()?))) else {
             return Some(job);
         };
-        // A rerun that never got the lock changes nothing.
-        let has_counted = |run: &&Run| !(run.again && run.outcome.ended_unstarted());
-        job.last_run = record.runs.iter().rfind(has_counted).or(record.runs.last()).cloned();
+        job.last_run = record.runs.iter().rfind(|run| !run.is_unstarted_rerun()).or(record.runs.last()).cloned();
         job.schedule = record.schedule.text().map(Into::into);
         job.next_due_at = record.slot_ends_at.and_then(|ends_at| {
             if ends_at > now { Some(ends_at) } else { Calendar::after(&stored.label, record)?.next_due_at(now) }

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use harness::Signal::SIGKILL;
-use harness::{ALONE, Launch, STUBBORN, Scene, is_alive, send, step, throughout};
+use harness::{
+    ALONE, Launch, SHORT_SESSION, STUBBORN, Scene, before_expiry, eventually, is_alive, send, step, throughout,
+};
 
 #[test]
 fn a_nested_run_on_another_path_is_freed_when_the_outer_job_is_killed() {
@@ -63,4 +65,26 @@ fn a_zklock_that_cannot_read_proc_keeps_the_lock_until_it_has_killed_its_dead_gu
     next.finish().exits(0);
     assert!(!is_alive(worker));
     scene.assert_no_overlap();
+}
+
+#[test]
+fn a_guard_that_cannot_read_proc_still_kills_the_command() {
+    let scene = Scene::default();
+    let holder = scene.run("", "echo $$ >pid; exec sleep 120").start();
+    let command = scene.await_pid("pid");
+    scene.shell(&format!("prlimit --pid {} --nofile=3:", holder.guard())).finish().exits(0);
+    holder.signal(SIGKILL);
+    before_expiry("the command is dead", || !is_alive(command));
+}
+
+#[test]
+fn a_zklock_that_never_can_read_proc_again_says_so_when_its_lease_ends() {
+    let scene = Scene::default();
+    let holder = scene.run(SHORT_SESSION, "sleep 120 >&- 2>&- & echo $! >pid; wait").start();
+    let worker = scene.await_pid("pid");
+    scene.shell(&format!("prlimit --pid {} --nofile=3:", holder.pid())).finish().exits(0);
+    send(holder.guard(), SIGKILL);
+    eventually("zklock ends", || !holder.is_running());
+    send(worker, SIGKILL);
+    holder.finish().exits(75).saying("the job may still be running");
 }

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use harness::{CpuLimit, Launch, Running, Scene, Signal, before_expiry, eventually, step};
+use harness::{
+    CpuLimit, Launch, Proxy, Running, Scene, Server, Signal, before_expiry, build_preload, eventually, step,
+};
 
 /// The nice value, real-time priority and policy of each of a process's threads.
 fn scheduling(pid: u32) -> Vec<[i32; 3]> {
@@ -63,6 +65,25 @@ fn under_a_cpu_limit_a_holder_is_real_time_and_neither_its_job_nor_a_waiter_is_a
         before_expiry("the waiter has run", || !waiter.is_running());
         waiter.finish().exits(0);
     }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn under_a_cpu_limit_a_holders_later_look_up_is_real_time_too_as_root() {
+    let (scene, limit, link) = (Scene::default(), CpuLimit::new(0.5), Proxy::to(Server::shared().port));
+    let source = "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <fcntl.h>\n#include <unistd.h>\n\
+                  int getaddrinfo(void *a, void *b, void *c, void *d) {\n\
+                  if (!access(\"job\", F_OK)) { creat(\"asked\", 0600); for (;;) pause(); }\n\
+                  return ((int (*)(void *, void *, void *, void *)) dlsym(RTLD_NEXT, \"getaddrinfo\"))(a, b, c, d); }";
+    let (library, port) = (build_preload(&scene.file(""), source), link.port);
+    let settings = format!("LD_PRELOAD={} ZKLOCK_SERVERS=localhost:{port}", library.display());
+    let (run, _) = hold(&scene, &format!("sh -c '{}; exec env {settings} \"$@\"' sh", limit.enter()));
+    drop(link);
+    scene.await_file("asked");
+    let is_real_time = |thread: &[i32; 3]| thread[2] != libc::SCHED_OTHER;
+    before_expiry("all three threads are real-time", || {
+        scheduling(run.pid()).into_iter().filter(is_real_time).count() == 3
+    });
 }
 
 #[test]

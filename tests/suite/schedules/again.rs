@@ -59,3 +59,16 @@ fn with_no_slot_to_repeat_it_uses_up_none() {
     fleet.fire("--again", WORK).finish().refuses(78, "no slot for --again");
     assert_eq!((fleet.runs(), fleet.records()), (vec![], vec![]));
 }
+
+#[test]
+fn a_rerun_that_does_not_get_the_lock_leaves_the_firing_to_a_late_start() {
+    let fleet = Fleet::new();
+    let holder = fleet.hold("");
+    let fire = |options| {
+        fleet.zklock_at(5.0, &format!("run -p $LOCK {options} --cron")).args(["*/5 * * * *", "-c", WORK]).finish()
+    };
+    fire("--again -n").exits(1);
+    holder.release();
+    fire("").exits(0).quietly();
+    assert_eq!((fleet.runs().len(), fleet.outcomes()), (1, vec!["succeeded".into(), "overrun".into()]));
+}
