@@ -14,7 +14,7 @@ fn the_manuals_lines_pause_a_job_and_let_it_go_on() {
     let lines = recipe(&fleet, "A paused job").replace("/jobs/report", &fleet.path);
     let (pause, resume) = lines.split_once('\n').unwrap();
     let ask = |command: &str| fleet.zklock_at(0.0, &format!("{command} $LOCK")).finish();
-    fleet.fire_at(-PERIOD, "", WORK).finish().exits(0);
+    fleet.fire_at(-100.0, "", WORK).finish().exits(0);
     fleet.shell(pause).finish().exits(0);
     assert!(ask("check").exits(1).stdout.contains("paused"));
 
@@ -60,7 +60,7 @@ fn a_firing_that_waits_is_paused_by_a_reservation_made_ahead_of_it() {
 fn only_another_owners_live_reservation_of_the_first_path_pauses() {
     let fleet = Fleet::new();
     reserve(&fleet, "--ttl 1h");
-    fleet.fire_at(-PERIOD, "--owner a", WORK).finish().exits(0);
+    fleet.fire_at(-100.0, "--owner a", WORK).finish().exits(0);
     let second_path =
         fleet.zklock_at(0.0, &format!("run -v -p $LOCK-first -p $LOCK {CRON} echo ran")).start_until(step::BLOCKED);
     let key = fleet.run("-v --once k", WORK).start_until(step::BLOCKED);

@@ -84,6 +84,8 @@ impl Fleet {
         command
     }
 
+    /// Fires so many seconds into the first slot. That slot began up to five minutes ago and zklock refuses a clock that
+    /// is ten minutes off, so a run that is to start needs `seconds` from -180 to 600.
     pub fn fire_at(&self, seconds: f64, options: &str, script: &str) -> Command {
         self.run_at(seconds, &format!("--once-per 5m {options}"), script)
     }
