@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use futures::executor::block_on;
-use harness::{Config, Launch, Op, Proxy, Scene, Server, free_port, step};
+use harness::{Config, Launch, Op, Proxy, Scene, Server, eventually, free_port, step};
 use zookeeper_client::{Acl, AuthId, Permission};
 
 use super::doctor::{DOCTOR, Findings, doctor_with_hosts};
@@ -41,7 +41,10 @@ fn start(more: &str) -> (Server, u16) {
         .line(format!("ssl.keyStore.location={}\nssl.trustStore.location={}", file("server-store.pem"), file("ca.pem")))
         .line("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider\nfips-mode=false")
         .java_option(format!("-Djava.security.auth.login.config={}", file("jaas")));
-    (Server::start(config.line(more)), port)
+    let server = Server::start(config.line(more));
+    // ZooKeeper opens its TLS port only after the plain one serves.
+    eventually("the TLS port serves", || server.ask("conf").contains(&format!("secureClientPort={port}\n")));
+    (server, port)
 }
 
 /// A server whose certificate is for `localhost`, its TLS port, and a scene that has the files of [`CLIENT`].
